@@ -1,0 +1,40 @@
+cmake_minimum_required(VERSION 3.25)
+project(taken VERSION 0.1.0 LANGUAGES C DESCRIPTION "What a CPU really executed, and why it was slow")
+
+option(TAKEN_TESTS "Build the tests" OFF)
+option(TAKEN_SANITIZE "Build with ASan and UBSan" OFF)
+option(TAKEN_WERROR "Treat warnings as errors" OFF)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_FLAGS_RELEASE "-O2 -g1")
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+add_compile_definitions(_GNU_SOURCE)
+add_compile_options(-Wall -Wextra -Wconversion $<$<BOOL:${TAKEN_WERROR}>:-Werror>)
+
+include(cmake/Dependencies.cmake)
+
+file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS src/*.c)
+list(FILTER library_sources EXCLUDE REGEX "/src/cli/")
+add_library(taken_core STATIC ${library_sources})
+target_include_directories(taken_core PUBLIC include PRIVATE src)
+target_link_libraries(taken_core PUBLIC taken_dependencies)
+set_source_files_properties(src/base/version.c PROPERTIES COMPILE_DEFINITIONS TAKEN_VERSION="${PROJECT_VERSION}")
+if(TAKEN_SANITIZE)
+  target_compile_options(taken_core PUBLIC -O1 -fsanitize=address,undefined -fno-sanitize-recover=all)
+  target_link_options(taken_core PUBLIC -fsanitize=address,undefined)
+endif()
+
+# src is not on the command's include path: it sees the public headers only.
+file(GLOB command_sources CONFIGURE_DEPENDS src/cli/*.c)
+add_executable(taken ${command_sources})
+target_link_libraries(taken PRIVATE taken_core)
+
+if(TAKEN_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

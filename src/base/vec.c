@@ -1,0 +1,16 @@
+#include "base/vec.h"
+
+#include "base/macros.h"
+
+void *vec_grow(void *items, size_t *capacity, size_t count, size_t more, size_t item_size)
+{
+    size_t wanted;
+    if (__builtin_add_overflow(count, more, &wanted))
+        return items;
+    wanted = MAX(wanted, *capacity * 2 + 4);
+    void *moved = reallocarray(items, wanted, item_size);
+    if (!moved)
+        return items;
+    *capacity = wanted;
+    return moved;
+}

@@ -1,0 +1,6 @@
+#include <taken/common.h>
+
+const char *taken_version(void)
+{
+    return TAKEN_VERSION;
+}

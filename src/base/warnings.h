@@ -1,0 +1,28 @@
+/* The warnings of one input. Equal ones are merged and counted. Any thread may add one. */
+#pragma once
+
+#include "base/arena.h"
+#include "base/map.h"
+#include "base/vec.h"
+
+#include <pthread.h>
+#include <taken/common.h>
+
+/* A kind of warning, declared `static const` beside the code that finds it. */
+struct warning_kind {
+    const char *code;
+    const char *remedy; /* NULL when there is none */
+    bool loses_data;
+};
+
+struct warnings {
+    VEC(struct taken_warning) list;
+    struct map index_of_text;
+    struct arena text;
+    pthread_mutex_t lock;
+};
+
+void warnings_init(struct warnings *warnings);
+void warnings_free(struct warnings *warnings);
+void warnings_add(struct warnings *warnings, const struct warning_kind *kind, uint64_t count,
+                  const char *format, ...) PRINTF_LIKE(4);

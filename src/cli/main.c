@@ -1,0 +1,7 @@
+#include <taken/taken.h>
+
+int main(void)
+{
+    printf("taken %s\n", taken_version());
+    return 0;
+}

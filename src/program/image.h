@@ -1,0 +1,56 @@
+/* One build of one binary: its code, symbols and source lines, all by ELF address.
+ *
+ * An image is identified by its recorded build ID, else its ELF note, else a hash of its content. Files are
+ * opened on first use, from any thread. */
+#pragma once
+
+#include "isa/isa.h"
+#include "recording/recording.h"
+
+struct image;
+
+enum image_state {
+    IMAGE_READY,
+    IMAGE_MISSING,    /* no file was found */
+    IMAGE_MISMATCHED, /* only files of another build were found */
+    IMAGE_UNREADABLE,
+    IMAGE_ANONYMOUS, /* executable memory with no file behind it */
+};
+
+struct symbol {
+    uint64_t address, size;
+    const char *name; /* the linkage name */
+};
+
+/* One frame of an inline stack. */
+struct source_frame {
+    const char *function; /* the linkage name; NULL if unknown */
+    const char *file;     /* NULL if unknown */
+    uint32_t line, discriminator;
+    uint32_t function_line; /* DW_AT_decl_line */
+};
+
+/* Images are numbered from 0 within their program. */
+uint32_t image_index(const struct image *image);
+/* The path as recorded. */
+const char *image_path(const struct image *image);
+enum image_state image_state(struct image *image);
+/* The identity described above; of size 0 if there is neither a recorded ID nor a file. */
+struct build_id image_identity(struct image *image);
+/* The instruction set at an address, for when no trace says. */
+enum isa image_isa(struct image *image, uint64_t address);
+
+/* The bytes at `address`, with the number that follow in *size; NULL if the image has none there. */
+const uint8_t *image_code(struct image *image, uint64_t address, size_t *size);
+
+/* The function that holds `address`, PLT stubs included, or NULL. */
+const struct symbol *image_symbol(struct image *image, uint64_t address);
+/* All functions, by address, none overlapping. */
+const struct symbol *image_symbols(struct image *image, size_t *count);
+
+/* Fills `frames` with the inline stack at `address`, innermost first, and returns its depth: 0 without debug
+ * lines. The strings live as long as the image. */
+size_t image_source(struct image *image, uint64_t address, struct source_frame *frames, size_t capacity);
+
+/* A C++, Rust or D name for people, in `arena`; any other name as it is. */
+const char *demangle(const char *name, bool with_parameters, struct arena *arena);

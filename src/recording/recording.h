@@ -1,0 +1,162 @@
+/* A recording with its container taken off: trace streams, samples, and sideband sorted by time.
+ *
+ * Times are nanoseconds on the recording's clock, and 0 where there is none. Trace bytes always lie in mapped
+ * files, so file_release() may be used on them. Once opened, a recording does not change. */
+#pragma once
+
+#include "base/arena.h"
+#include "base/file.h"
+#include "base/vec.h"
+#include "base/warnings.h"
+
+#include <taken/input.h>
+
+enum { NO_ID = -1 }; /* an unknown pid, tid or CPU; as the pid of a mapping, the kernel */
+
+enum recording_kind {
+    RECORDING_PERF,
+    RECORDING_SIMPLEPERF,
+    RECORDING_HIPERF,
+    RECORDING_RAW,
+    RECORDING_SNAPSHOT,
+    /* Recognised here and read by the profile layer, from `file`. */
+    RECORDING_BRANCH_LIST,
+    RECORDING_STORED_PROFILE,
+};
+
+#define STORED_PROFILE_MAGIC "TAKENPRF"
+
+enum machine { MACHINE_UNKNOWN, MACHINE_X86_64, MACHINE_X86_32, MACHINE_AARCH64, MACHINE_ARM };
+enum trace_format { TRACE_NONE, TRACE_PT, TRACE_CORESIGHT, TRACE_SPE };
+
+struct build_id {
+    uint8_t bytes[20];
+    uint8_t size; /* 0: none */
+};
+
+enum extent_flag {
+    EXTENT_CONTINUES = 1 << 0,   /* follows the previous extent with nothing missing, perhaps in mid-packet */
+    EXTENT_LOSS_BEFORE = 1 << 1, /* trace was lost between the previous extent and this one */
+    EXTENT_LOSS_AFTER = 1 << 2,  /* trace was lost after this one, and no later extent says so */
+    EXTENT_UNFORMATTED = 1 << 3, /* CoreSight without formatter frames */
+    EXTENT_PARTIAL = 1 << 4,     /* SPE: the last record is corrupt */
+    EXTENT_COLLISION = 1 << 5,   /* SPE: samples were dropped */
+};
+
+/* Trace bytes that are contiguous in memory, without padding or any part that a snapshot repeats. */
+struct trace_extent {
+    const uint8_t *data;
+    size_t size;
+    uint64_t file_offset;
+    uint64_t reference; /* PT: a TSC near the extent, for the top byte of its timestamps */
+    uint64_t time_ns;   /* of its AUX record, which is written after the trace */
+    uint32_t flags;     /* enum extent_flag */
+};
+
+/* One trace buffer over time. It belongs to a CPU, or else to a thread. */
+struct trace_stream {
+    int32_t cpu, pid, tid;
+    const char *name; /* a snapshot's buffer; else NULL */
+    VEC(struct trace_extent) extents;
+};
+
+struct time_conversion {
+    bool known;
+    uint64_t shift, mult, zero;
+    uint64_t cycles, mask; /* of a short counter; mask is 0 for a full one */
+};
+
+struct cpu_identity {
+    const char *text;                 /* as recorded; "" if it was not */
+    unsigned family, model, stepping; /* Intel; 0 if unknown */
+    uint64_t midr;                    /* Arm; 0 if unknown */
+};
+
+struct pt_setup {
+    bool tsc, mtc, cyc, branches, return_compression;
+    bool user, kernel; /* the privilege levels that were traced */
+    bool snapshot;
+    unsigned mtc_period;
+    uint32_t tsc_ctc_numerator, tsc_ctc_denominator;
+    unsigned max_non_turbo_ratio;
+    const char *filter; /* as the kernel took it; "" if none */
+};
+
+enum coresight_protocol { CORESIGHT_ETMV4, CORESIGHT_ETE, CORESIGHT_OTHER };
+
+/* One trace source and the registers that its packets depend on. */
+struct coresight_source {
+    enum coresight_protocol protocol;
+    const char *name; /* such as "ETMv3", or a snapshot's device */
+    int32_t cpu;
+    uint32_t trace_id;
+    uint32_t sink;  /* trace IDs are unique among the sources of one sink */
+    bool m_profile; /* a Cortex-M core */
+    bool timestamps_convert;
+    uint32_t trcconfigr, trcidr0, trcidr1, trcidr2, trcidr8, trcdevarch;
+};
+
+enum sideband_kind {
+    SIDEBAND_MMAP,
+    SIDEBAND_COMM,
+    SIDEBAND_EXEC, /* a COMM that starts a new address space */
+    SIDEBAND_FORK,
+    SIDEBAND_EXIT,
+    SIDEBAND_SWITCH, /* `tid` runs on `cpu` from now on, whichever kind of record said so */
+    SIDEBAND_TEXT_POKE,
+    SIDEBAND_KERNEL_SYMBOL, /* BPF programs and trampolines; uses `mmap` */
+};
+
+struct sideband {
+    enum sideband_kind kind;
+    int32_t pid, tid, cpu;
+    uint64_t time_ns;
+    union {
+        struct {
+            uint64_t start, size, page_offset;
+            const char *path;
+            struct build_id build_id; /* from the record or the file's table */
+            bool executable;
+        } mmap;
+        const char *comm;
+        struct {
+            int32_t pid, tid;
+        } parent;
+        struct {
+            uint64_t address;
+            const uint8_t *old_bytes, *new_bytes;
+            uint16_t old_size, new_size;
+        } poke;
+    };
+};
+
+struct recording {
+    const char *path;
+    enum recording_kind kind;
+    struct mapped_file file;
+    enum machine machine;
+    struct cpu_identity cpu;
+    const char *kcore_dir; /* NULL if there is none */
+    bool emulated;         /* made under QEMU, so its time is invented */
+    bool cut_short;
+
+    enum trace_format format;
+    VEC(struct trace_stream) streams;
+    struct time_conversion clock;
+    struct pt_setup pt;
+    VEC(struct coresight_source) coresight;
+
+    VEC(struct sideband) sideband; /* by time, then in file order */
+    uint64_t sample_count;         /* ordinary samples; see recording/samples.h */
+
+    struct arena arena;
+    struct warnings *warnings;
+};
+
+/* On failure nothing is left to close. `warnings` outlives the recording. */
+bool recording_open(struct recording *recording, const char *path, const struct taken_input_options *options,
+                    struct warnings *warnings, struct taken_error *err);
+void recording_close(struct recording *recording);
+
+/* A hardware counter, such as the TSC, on the recording's clock. Without a conversion, the counter itself. */
+uint64_t time_conversion_ns(const struct time_conversion *clock, uint64_t counter);

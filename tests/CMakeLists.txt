@@ -1,0 +1,27 @@
+# Each *_test.c is a cmocka program. Each test_*.py is a pytest module that drives the built command.
+pkg_check_modules(cmocka REQUIRED IMPORTED_TARGET cmocka)
+set(TAKEN_PYTHON /usr/bin/python3 CACHE FILEPATH "Python with pytest")
+set(TAKEN_CORPUS ${PROJECT_SOURCE_DIR}/../shared/corpus CACHE PATH "Public captures; their tests skip without it")
+
+file(GLOB support_sources CONFIGURE_DEPENDS support/*.c)
+add_library(test_support STATIC ${support_sources})
+target_include_directories(test_support PUBLIC . ${PROJECT_SOURCE_DIR}/src)
+target_link_libraries(test_support PUBLIC taken_core PkgConfig::cmocka)
+
+set(test_environment TAKEN=$<TARGET_FILE:taken> TAKEN_CORPUS=${TAKEN_CORPUS} PYTHONDONTWRITEBYTECODE=1)
+
+file(GLOB_RECURSE unit_tests CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *_test.c)
+foreach(source ${unit_tests})
+  string(REPLACE "/" "_" name ${source})
+  string(REPLACE ".c" "" name ${name})
+  add_executable(${name} ${source})
+  target_link_libraries(${name} PRIVATE test_support)
+  add_test(NAME ${name} COMMAND ${name})
+  set_tests_properties(${name} PROPERTIES ENVIRONMENT "${test_environment}")
+endforeach()
+
+file(GLOB_RECURSE command_tests CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} test_*.py)
+foreach(source ${command_tests})
+  add_test(NAME ${source} COMMAND ${TAKEN_PYTHON} -m pytest -q ${CMAKE_CURRENT_SOURCE_DIR}/${source})
+  set_tests_properties(${source} PROPERTIES ENVIRONMENT "${test_environment}")
+endforeach()
