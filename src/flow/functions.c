@@ -1,0 +1,85 @@
+#include "flow/functions.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+static const struct {
+    const char *part; /* of the name */
+    enum function_role role;
+} roles[] = {
+    { "setjmp", FUNCTION_SETJMP },
+    { "longjmp", FUNCTION_UNWINDER },
+    { "_Unwind_", FUNCTION_UNWINDER },
+};
+
+static enum function_role role_of(const char *name)
+{
+    for (size_t i = 0; i < LENGTH_OF(roles); i++)
+        if (strstr(name, roles[i].part))
+            return roles[i].role;
+    return FUNCTION_PLAIN;
+}
+
+static const char *nameless(struct arena *arena, const struct image *image, uint64_t address)
+{
+    if (!image)
+        return "[unknown]";
+    const char *binary = basename(image_path(image));
+    return address ? arena_printf(arena, "%s+0x%" PRIx64, binary, address)
+                   : arena_printf(arena, "[%s]", binary);
+}
+
+static bool describe(struct function *function, struct arena *arena)
+{
+    if (!function->symbol) {
+        function->name = nameless(arena, function->image, function->address);
+        function->family = hash_pair((uintptr_t)function->image, function->address);
+        return function->name;
+    }
+    const char *name = function->symbol->name, *cold = strstr(name, ".cold");
+    function->family = hash_pair((uintptr_t)function->image,
+                                 hash_bytes(name, cold ? (size_t)(cold - name) : strlen(name)));
+    function->role = role_of(name);
+    function->name = demangle(name, false, arena);
+    return function->name;
+}
+
+static const struct function *intern(struct functions *functions, uint64_t key, uint64_t subkey,
+                                     struct function wanted)
+{
+    uint64_t *number = map_at(&functions->index_of, key, subkey);
+    if (!number)
+        return NULL;
+    if (*number)
+        return functions->list.items[*number - 1];
+    wanted.index = (uint32_t)functions->list.count;
+    if (!wanted.name && !describe(&wanted, &functions->arena))
+        return NULL;
+    struct function *function = arena_copy(&functions->arena, &wanted, sizeof wanted);
+    if (!function || !vec_push(&functions->list, function))
+        return NULL;
+    *number = functions->list.count;
+    return function;
+}
+
+const struct function *functions_at(struct functions *functions, struct image *image,
+                                    const struct symbol *symbol, uint64_t address)
+{
+    struct function wanted = { .image = image, .symbol = symbol };
+    if (image)
+        wanted.address = symbol ? symbol->address : address;
+    return intern(functions, symbol ? (uintptr_t)symbol : (uintptr_t)image, wanted.address, wanted);
+}
+
+const struct function *functions_marker(struct functions *functions, const char *name)
+{
+    struct function wanted = { .role = FUNCTION_MARKER, .name = name };
+    return intern(functions, 1, hash_bytes(name, strlen(name)), wanted);
+}
+
+void functions_free(struct functions *functions)
+{
+    vec_free(&functions->list);
+    map_free(&functions->index_of);
+    arena_free(&functions->arena);
+}
