@@ -46,6 +46,10 @@ struct taken_warning {
 
 enum taken_format { TAKEN_FORMAT_TEXT, TAKEN_FORMAT_CSV, TAKEN_FORMAT_JSON };
 
+/* Writes text from an input, such as a warning, so that it cannot steer a terminal: control characters and
+ * bytes that are not UTF-8 become \xNN. */
+TAKEN_API void taken_print_text(FILE *stream, const char *text);
+
 /* "MAJOR.MINOR.PATCH" of the library in use. */
 TAKEN_API const char *taken_version(void);
 

@@ -2,11 +2,33 @@
 
 #include "base/error.h"
 
+#include <fcntl.h>
+#include <libgen.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+#define OPEN_FILES "/proc/self/fd"
+
+static FILE *create_nameless(const char *path)
+{
+    char *copy = access(OPEN_FILES, X_OK) == 0 ? strdup(path) : NULL;
+    int descriptor = copy ? open(dirname(copy), O_TMPFILE | O_RDWR | O_CLOEXEC, 0666) : -1;
+    free(copy);
+    FILE *stream = descriptor < 0 ? NULL : fdopen(descriptor, "w+b");
+    if (descriptor >= 0 && !stream)
+        close(descriptor);
+    return stream;
+}
+
+static bool give_temporary_name(const struct output *output)
+{
+    char open_file[64];
+    snprintf(open_file, sizeof open_file, OPEN_FILES "/%d", fileno(output->stream));
+    return linkat(AT_FDCWD, open_file, AT_FDCWD, output->temporary_path, AT_SYMLINK_FOLLOW) == 0;
+}
 
 static FILE *create_beside(struct output *output)
 {
@@ -15,7 +37,9 @@ static FILE *create_beside(struct output *output)
         output->temporary_path = NULL;
         return NULL;
     }
-    return fopen(output->temporary_path, "w+bxe");
+    FILE *stream = create_nameless(output->path);
+    output->nameless = stream != NULL;
+    return stream ? stream : fopen(output->temporary_path, "w+bxe");
 }
 
 static void release(struct output *output)
@@ -49,6 +73,8 @@ bool output_open(struct output *output, const char *path, struct taken_error *er
 bool output_finish(struct output *output, bool complete, struct taken_error *err)
 {
     bool ok = complete && stream_check(output->stream, output->path, err);
+    if (ok && output->nameless && !give_temporary_name(output))
+        ok = fail_errno(err, output->path, "create it");
     if (output->stream != stdout && fclose(output->stream) != 0 && ok)
         ok = fail_errno(err, output->path, "write it");
     if (output->temporary_path && ok && rename(output->temporary_path, output->path) != 0)

@@ -1,5 +1,6 @@
-/* A file written whole or not at all: it grows under a temporary name beside its path, and takes that path
- * only when committed. "-", devices and pipes are written directly. */
+/* A file written whole or not at all: it grows without a name, so that even a kill leaves nothing behind, and
+ * takes its path only when committed. Where the file system cannot do that, it has a temporary name. "-",
+ * devices and pipes are written directly. */
 #pragma once
 
 #include <taken/common.h>
@@ -8,6 +9,7 @@ struct output {
     FILE *stream;
     char *path;
     char *temporary_path; /* NULL when writing directly */
+    bool nameless;        /* nothing is at `temporary_path` yet */
 };
 
 bool output_open(struct output *output, const char *path, struct taken_error *err);

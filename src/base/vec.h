@@ -5,6 +5,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdlib.h>
+#include <string.h>
 
 #define VEC(type)                                                                                            \
     struct {                                                                                                 \
@@ -23,6 +24,10 @@ void *vec_grow(void *items, size_t *capacity, size_t count, size_t more, size_t 
 
 #define vec_push(vec, ...)                                                                                   \
     (vec_reserve(vec, 1) && ((vec)->items[(vec)->count] = (__VA_ARGS__), ++(vec)->count))
+#define vec_append(vec, more_items, more)                                                                    \
+    (!(more) || (vec_reserve(vec, more) &&                                                                   \
+                 (memcpy((vec)->items + (vec)->count, more_items, (more) * sizeof *(vec)->items),            \
+                  (vec)->count += (more))))
 #define vec_last(vec) (&(vec)->items[(vec)->count - 1])
 #define vec_free(vec) (free((vec)->items), (vec)->items = NULL, (vec)->count = (vec)->capacity = 0)
 

@@ -1,0 +1,12 @@
+/* Every command, in the order of `taken --help`. COMMAND(name) stands for `name_command`, in name.c. */
+#pragma once
+
+/* clang-format off */
+#define EACH_COMMAND(COMMAND) \
+    /* Record */ \
+    /* Count */ \
+    /* Follow in order */ \
+    /* Optimise */ \
+    /* Inspect */ \
+    COMMAND(help)
+/* clang-format on */

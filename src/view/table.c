@@ -1,0 +1,281 @@
+#include "view/table.h"
+
+#include <errno.h>
+#include <math.h>
+
+/* One long C++ name must not push every later column off the screen. */
+enum { WIDEST_PADDING = 60, GUTTER = 2 };
+
+void table_column(struct table *table, const char *name)
+{
+    table->out_of_memory |= !vec_push(&table->columns, name);
+}
+
+void table_column_list(struct table *table, const char *const *names)
+{
+    while (*names)
+        table_column(table, *names++);
+}
+
+static void add_cell(struct table *table, enum cell_kind kind, union cell cell)
+{
+    table->out_of_memory |= !vec_push(&table->cells, cell) || !vec_push(&table->kinds, (uint8_t)kind);
+}
+
+void table_empty(struct table *table)
+{
+    table_text(table, NULL);
+}
+
+void table_text(struct table *table, const char *text)
+{
+    add_cell(table, text ? CELL_TEXT : CELL_EMPTY, (union cell){ .text = text });
+}
+
+void table_format(struct table *table, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    const char *text = arena_vprintf(&table->text, format, arguments);
+    va_end(arguments);
+    table->out_of_memory |= !text;
+    table_text(table, text);
+}
+
+void table_count(struct table *table, uint64_t count)
+{
+    add_cell(table, CELL_COUNT, (union cell){ .number = count });
+}
+
+void table_change(struct table *table, int64_t change)
+{
+    add_cell(table, CELL_CHANGE, (union cell){ .change = change });
+}
+
+void table_id(struct table *table, int64_t id)
+{
+    add_cell(table, id < 0 ? CELL_EMPTY : CELL_ID, (union cell){ .change = id });
+}
+
+void table_address(struct table *table, uint64_t address)
+{
+    add_cell(table, CELL_ADDRESS, (union cell){ .number = address });
+}
+
+void table_percent(struct table *table, double part, double whole)
+{
+    if (whole == 0)
+        table_empty(table);
+    else
+        add_cell(table, CELL_PERCENT, (union cell){ .real = 100 * part / whole });
+}
+
+void table_real(struct table *table, double value)
+{
+    add_cell(table, isfinite(value) ? CELL_REAL : CELL_EMPTY, (union cell){ .real = value });
+}
+
+size_t table_rows(const struct table *table)
+{
+    return table->columns.count ? table->kinds.count / table->columns.count : 0;
+}
+
+const char *heat_colour(double percent)
+{
+    return fabs(percent) >= 5 ? "\033[31m" : fabs(percent) > 0.5 ? "\033[32m" : "";
+}
+
+static size_t format_number(char *out, enum cell_kind kind, union cell cell, bool for_people)
+{
+    size_t (*format_count)(char *, uint64_t) = for_people ? format_grouped : format_decimal;
+    size_t size = 0;
+    switch (kind) {
+    case CELL_COUNT:
+        return format_count(out, cell.number);
+    case CELL_CHANGE:
+        if (cell.change < 0 || (for_people && cell.change))
+            out[size++] = cell.change < 0 ? '-' : '+';
+        return size + format_count(out + size, cell.change < 0 ? -cell.number : cell.number);
+    case CELL_ID:
+        return format_decimal(out, cell.number);
+    case CELL_ADDRESS:
+        out[0] = '0';
+        out[1] = 'x';
+        return 2 + format_hex(out + 2, cell.number);
+    case CELL_PERCENT:
+    case CELL_REAL:
+        size = format_hundredths(out, cell.real);
+        if (for_people && kind == CELL_PERCENT)
+            out[size++] = '%';
+        return size;
+    default:
+        return 0;
+    }
+}
+
+static void write_number(struct writer *writer, enum cell_kind kind, union cell cell)
+{
+    size_t size = format_number(writer_room(writer, LONGEST_NUMBER), kind, cell, false);
+    writer->used += size;
+}
+
+static void write_as_csv(const struct table *table, struct writer *writer)
+{
+    size_t columns = table->columns.count;
+    for (size_t column = 0; column < columns; column++) {
+        write_csv(writer, table->columns.items[column]);
+        write_char(writer, column + 1 < columns ? ',' : '\n');
+    }
+    for (size_t row = 0, i = 0; row < table_rows(table) && !writer->error; row++) {
+        for (size_t column = 0; column < columns; column++, i++) {
+            if (table->kinds.items[i] == CELL_TEXT)
+                write_csv(writer, table->cells.items[i].text);
+            else
+                write_number(writer, table->kinds.items[i], table->cells.items[i]);
+            write_char(writer, column + 1 < columns ? ',' : '\n');
+        }
+    }
+}
+
+static void write_json_cell(struct writer *writer, enum cell_kind kind, union cell cell)
+{
+    if (kind == CELL_TEXT || kind == CELL_EMPTY) {
+        write_json(writer, kind == CELL_TEXT ? cell.text : NULL);
+        return;
+    }
+    const char *quote = kind == CELL_ADDRESS ? "\"" : "";
+    write_string(writer, quote);
+    write_number(writer, kind, cell);
+    write_string(writer, quote);
+}
+
+static void write_as_json(const struct table *table, struct writer *writer)
+{
+    write_char(writer, '[');
+    for (size_t row = 0, i = 0; row < table_rows(table) && !writer->error; row++) {
+        write_string(writer, row ? ",\n  {" : "\n  {");
+        for (size_t column = 0; column < table->columns.count; column++, i++) {
+            write_string(writer, column ? ", " : "");
+            write_json(writer, table->columns.items[column]);
+            write_string(writer, ": ");
+            write_json_cell(writer, table->kinds.items[i], table->cells.items[i]);
+        }
+        write_char(writer, '}');
+    }
+    write_string(writer, table_rows(table) ? "\n]" : "]");
+}
+
+struct column_layout {
+    size_t width;
+    bool left_aligned;
+};
+
+/* Text is padded only when something follows it, so no line ends in spaces. */
+struct text_line {
+    struct writer *writer;
+    size_t spaces_owed;
+};
+
+static void measure(const struct table *table, struct column_layout *layouts)
+{
+    size_t columns = table->columns.count;
+    for (size_t column = 0; column < columns; column++)
+        layouts[column].width = terminal_width(table->columns.items[column]);
+    for (size_t row = 0, i = 0; row < table_rows(table); row++) {
+        for (size_t column = 0; column < columns; column++, i++) {
+            char number[LONGEST_NUMBER];
+            bool is_text = table->kinds.items[i] == CELL_TEXT;
+            size_t width = is_text
+                               ? terminal_width(table->cells.items[i].text)
+                               : format_number(number, table->kinds.items[i], table->cells.items[i], true);
+            layouts[column].width = MAX(layouts[column].width, MIN(width, WIDEST_PADDING));
+            layouts[column].left_aligned |= is_text;
+        }
+    }
+}
+
+static void write_aligned(struct text_line *line, struct column_layout layout, const char *text,
+                          const char *colour)
+{
+    size_t width = terminal_width(text), padding = layout.width - MIN(width, layout.width);
+    line->spaces_owed += layout.left_aligned ? 0 : padding;
+    if (width) {
+        write_spaces(line->writer, (ptrdiff_t)line->spaces_owed);
+        line->spaces_owed = 0;
+        write_string(line->writer, colour);
+        write_terminal(line->writer, text);
+        write_string(line->writer, *colour ? COLOUR_OFF : "");
+    }
+    line->spaces_owed += (layout.left_aligned ? padding : 0) + GUTTER;
+}
+
+static void write_headings(const struct table *table, const struct column_layout *layouts, bool colour,
+                           struct writer *writer)
+{
+    struct text_line line = { .writer = writer };
+    for (size_t column = 0; column < table->columns.count; column++) {
+        char heading[WIDEST_PADDING + 1];
+        snprintf(heading, sizeof heading, "%s", table->columns.items[column]);
+        for (char *gap = heading; (gap = strchr(gap, '_'));)
+            *gap = ' ';
+        if (heading[0] >= 'a' && heading[0] <= 'z')
+            heading[0] = (char)(heading[0] - 'a' + 'A');
+        write_aligned(&line, layouts[column], heading, colour ? COLOUR_BOLD : "");
+    }
+    write_char(writer, '\n');
+}
+
+static void write_as_text(const struct table *table, bool colour, struct writer *writer)
+{
+    struct column_layout *layouts = calloc(table->columns.count + 1, sizeof *layouts);
+    if (!layouts) {
+        writer->error = ENOMEM;
+        return;
+    }
+    measure(table, layouts);
+    write_headings(table, layouts, colour, writer);
+    for (size_t row = 0, i = 0; row < table_rows(table) && !writer->error; row++) {
+        struct text_line line = { .writer = writer };
+        for (size_t column = 0; column < table->columns.count; column++, i++) {
+            enum cell_kind kind = table->kinds.items[i];
+            union cell cell = table->cells.items[i];
+            char number[LONGEST_NUMBER + 1];
+            number[format_number(number, kind, cell, true)] = '\0';
+            write_aligned(&line, layouts[column], kind == CELL_TEXT ? cell.text : number,
+                          colour && kind == CELL_PERCENT ? heat_colour(cell.real) : "");
+        }
+        write_char(writer, '\n');
+    }
+    free(layouts);
+}
+
+void table_write(const struct table *table, enum taken_format format, bool colour, struct writer *writer)
+{
+    if (table->out_of_memory)
+        writer->error = ENOMEM;
+    else if (format == TAKEN_FORMAT_CSV)
+        write_as_csv(table, writer);
+    else if (format == TAKEN_FORMAT_JSON)
+        write_as_json(table, writer);
+    else
+        write_as_text(table, colour, writer);
+}
+
+bool table_print(const struct table *table, enum taken_format format, bool colour, FILE *stream,
+                 struct taken_error *err)
+{
+    struct writer writer;
+    writer_start(&writer, stream);
+    table_write(table, format, colour, &writer);
+    write_string(&writer, format == TAKEN_FORMAT_JSON ? "\n" : "");
+    return writer_finish(&writer, err);
+}
+
+void table_free(struct table *table)
+{
+    vec_free(&table->columns);
+    vec_free(&table->cells);
+    vec_free(&table->kinds);
+    arena_free(&table->text);
+    table->out_of_memory = false;
+}
