@@ -34,7 +34,8 @@ enum event_kind {
      * instruction set. */
     EVENT_START,
     /* PSB+ or Trace Info. Runs up to `address` if there is one, or starts there, then empties the return
-       stack. */
+     * stack. PT: without an address tracing is off; `value` is 1 inside a transaction, as for EVENT_START;
+     * and `target` is 1 if the sync point is the next piece's. */
     EVENT_SYNC,
     /* Tracing ends. PT: TIP.PGD at the next branch that needs a packet or, given `address`, at a branch to
      * it. CoreSight: Trace On, here and now; the return stack empties. */

@@ -1,0 +1,126 @@
+/* The hot loop: short TNT, TIP, PAD, CYC and MTC, straight from memory into the batch. It must give what the
+ * general code would, and may leave any packet to it. It returns after a packet that rings the alarm. */
+#include "trace/pt/state.h"
+
+#include "base/cursor.h"
+
+enum { PAD = 0x00, ESCAPE = 0x02, TIP = 0x0d, MTC = 0x59 };
+
+#define REVERSED_2(n) (n), (n) + 32, (n) + 16, (n) + 48
+#define REVERSED_4(n) REVERSED_2(n), REVERSED_2((n) + 8), REVERSED_2((n) + 4), REVERSED_2((n) + 12)
+static const uint8_t six_bits_reversed[64] = { REVERSED_4(0), REVERSED_4(2), REVERSED_4(1), REVERSED_4(3) };
+
+/* By the top three bits of a TIP. A size of 0 is left to the general code. */
+static const struct {
+    uint64_t replaced, sign;
+    uint8_t size;
+} ip_forms[8] = {
+    [1] = { 0xffff, 0, 3 },
+    [2] = { 0xffffffff, 0, 5 },
+    [3] = { 0xffffffffffff, (uint64_t)1 << 47, 7 },
+    [4] = { 0xffffffffffff, 0, 7 },
+    [6] = { UINT64_MAX, 0, 9 },
+};
+
+/* The decoder's state that the loop changes, where the compiler can keep it in registers. */
+struct scan {
+    struct trace_batch *batch;
+    uint32_t bit_count, mark_count;
+    uint64_t open_byte; /* the bits of the batch's last, partial byte */
+    uint64_t last_ip, cycles;
+};
+
+static ALWAYS_INLINE void put_mark(struct scan *scan, enum mark_kind kind, uint64_t value)
+{
+    scan->batch->marks[scan->mark_count] =
+        (struct trace_mark){ .value = value, .bit = scan->bit_count, .kind = kind };
+    scan->batch->cycles[scan->mark_count++] = (uint32_t)MIN(scan->cycles, UINT32_MAX);
+    scan->cycles = 0;
+}
+
+static ALWAYS_INLINE void put_tnt(struct scan *scan, unsigned header)
+{
+    unsigned count = 30 - (unsigned)__builtin_clz(header), used = scan->bit_count % 8;
+    uint64_t word = scan->open_byte | (uint64_t)(six_bits_reversed[header >> 1 & 63] >> (6 - count)) << used;
+    store_u64(&scan->batch->bits[scan->bit_count / 8], word);
+    scan->open_byte = word >> ((used + count) & 8);
+    scan->bit_count += count;
+}
+
+static ALWAYS_INLINE void put_tip(struct scan *scan, const uint8_t *packet)
+{
+    uint64_t replaced = ip_forms[*packet >> 5].replaced, sign = ip_forms[*packet >> 5].sign;
+    uint64_t payload = load_u64(packet + 1) & replaced;
+    scan->last_ip = sign ? (payload ^ sign) - sign : (scan->last_ip & ~replaced) | payload;
+    put_mark(scan, MARK_TARGET, scan->last_ip);
+}
+
+/* The size of a CYC of one or two bytes, else 0. A second byte that is the escape may belong to an OVF. */
+static ALWAYS_INLINE unsigned read_short_cyc(const uint8_t *packet, unsigned *cycles)
+{
+    *cycles = packet[0] >> 3;
+    if (!(packet[0] & 4))
+        return 1;
+    *cycles |= (unsigned)packet[1] >> 1 << 5;
+    return packet[1] & 1 || (packet[1] == ESCAPE && packet[2] == 0xf3) ? 0 : 2;
+}
+
+/* Returns where it stopped. */
+static ALWAYS_INLINE const uint8_t *scan_packets(struct pt_decoder *decoder, struct scan *scan,
+                                                 const uint8_t *at, const uint8_t *end)
+{
+    struct pt_clock *clock = &decoder->clock;
+    const bool ticks = decoder->options.timing >= TIMING_CYCLES, keeps_time = !decoder->fine_clock;
+    while (at < end && scan->bit_count < PT_TNT_BIT_LIMIT && scan->mark_count < PT_TNT_MARK_LIMIT) {
+        unsigned header = *at, size = 1, cycles;
+        if (header == PAD) {
+            at++;
+            continue;
+        }
+        if (!(header & 1) && header != ESCAPE) {
+            put_tnt(scan, header);
+            if (scan->cycles && ticks)
+                put_mark(scan, MARK_TICK, 0);
+        } else if ((header & 0x1f) == TIP && (size = ip_forms[header >> 5].size)) {
+            put_tip(scan, at);
+        } else if ((header & 3) == 3 && keeps_time && (size = read_short_cyc(at, &cycles))) {
+            scan->cycles += cycles;
+            clock->cycles += cycles;
+            if (pt_clock_rings(clock))
+                end = at;
+        } else if (header == MTC && keeps_time) {
+            size = 2;
+            pt_clock_take_mtc(clock, at[1]);
+            if (pt_clock_rings(clock))
+                end = at;
+        } else {
+            break;
+        }
+        clock->after_cyc = (header & 3) == 3;
+        at += size;
+    }
+    return at;
+}
+
+void pt_scan(struct pt_decoder *decoder)
+{
+    size_t left = pt_reader_left(&decoder->reader);
+    if (left <= PT_LONGEST_PACKET)
+        return;
+    struct trace_batch *batch = decoder->batch;
+    struct scan scan = {
+        .batch = batch,
+        .bit_count = batch->bit_count,
+        .mark_count = batch->mark_count,
+        .open_byte = batch->bit_count % 8 ? batch->bits[batch->bit_count / 8] : 0,
+        .last_ip = decoder->flow.last_ip,
+        .cycles = decoder->flow.cycles,
+    };
+    const uint8_t *start = pt_reader_bytes(&decoder->reader);
+    const uint8_t *stop = scan_packets(decoder, &scan, start, start + left - PT_LONGEST_PACKET);
+    pt_reader_skip(&decoder->reader, (uint64_t)(stop - start));
+    batch->bit_count = scan.bit_count;
+    batch->mark_count = scan.mark_count;
+    decoder->flow.last_ip = scan.last_ip;
+    decoder->flow.cycles = scan.cycles;
+}
