@@ -20,6 +20,15 @@ enum image_state {
 struct symbol {
     uint64_t address, size;
     const char *name; /* the linkage name */
+    bool is_stub;     /* a PLT entry, named TARGET@plt */
+};
+
+struct segment {
+    uint64_t address, file_offset;
+    uint64_t size; /* in the file */
+    uint64_t memory_size;
+    const uint8_t *bytes;
+    bool executable;
 };
 
 /* One frame of an inline stack. */
@@ -34,7 +43,12 @@ struct source_frame {
 uint32_t image_index(const struct image *image);
 /* The path as recorded. */
 const char *image_path(const struct image *image);
+/* Raises no warning: that waits until code or symbols are wanted. */
 enum image_state image_state(struct image *image);
+/* Why the image is not ready, as a sentence that names it; "" if it is. */
+const char *image_problem(struct image *image);
+/* The file that was found for it, or NULL. */
+const char *image_file(struct image *image);
 /* The identity described above; of size 0 if there is neither a recorded ID nor a file. */
 struct build_id image_identity(struct image *image);
 /* The instruction set at an address, for when no trace says. */
@@ -42,11 +56,18 @@ enum isa image_isa(struct image *image, uint64_t address);
 
 /* The bytes at `address`, with the number that follow in *size; NULL if the image has none there. */
 const uint8_t *image_code(struct image *image, uint64_t address, size_t *size);
+/* What the file loads, in the order of its program headers. */
+const struct segment *image_segments(struct image *image, size_t *count);
 
 /* The function that holds `address`, PLT stubs included, or NULL. */
 const struct symbol *image_symbol(struct image *image, uint64_t address);
 /* All functions, by address, none overlapping. */
 const struct symbol *image_symbols(struct image *image, size_t *count);
+/* The variable that holds `address`, or NULL. */
+const struct symbol *image_data_symbol(struct image *image, uint64_t address);
+/* The symbol that perf 6.1 prints, for output that must equal perf's. It names PLT stubs by the order of
+ * their relocations, which is not always theirs, and lets a symbol without a size run on past its section. */
+const struct symbol *image_perf_symbol(struct image *image, uint64_t address);
 
 /* Fills `frames` with the inline stack at `address`, innermost first, and returns its depth: 0 without debug
  * lines. The strings live as long as the image. */

@@ -10,6 +10,7 @@ struct program;
 struct mapping {
     uint64_t start, end;
     struct image *image;
+    uint64_t file_offset; /* of `start`; for the kernel and anonymous memory, `start` itself */
 };
 
 /* The code behind a mapping. Equal ids mean the same bytes at the same ELF addresses, in whichever process
@@ -41,6 +42,19 @@ struct image *program_add_image(struct program *program, const char *path, struc
 const struct mapping *program_mapping(struct program *program, int32_t pid, uint64_t address,
                                       uint64_t time_ns);
 struct code mapping_code(const struct mapping *mapping);
+
+/* Like program_mapping(), for memory that is not executable. Only `perf record -d` records it. */
+const struct mapping *program_data_mapping(struct program *program, int32_t pid, uint64_t address,
+                                           uint64_t time_ns);
+
+struct variable {
+    const struct symbol *symbol; /* NULL if no variable is there */
+    struct image *image;
+    uint64_t offset; /* within the symbol */
+};
+
+/* The static variable at a run-time address. Needs only the mappings of code. */
+struct variable program_variable(struct program *program, int32_t pid, uint64_t address, uint64_t time_ns);
 
 /* A number that is equal for two queries only if program_mapping() answers alike for both at every address. A
  * mapping that covers nothing older is backdated to the start of its epoch, so epochs are few: they change at

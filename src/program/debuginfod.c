@@ -1,0 +1,54 @@
+/* libdebuginfod brings in a whole HTTP and TLS stack, so it is loaded only for users who list a server. */
+#include "program/debuginfod.h"
+
+#include <dlfcn.h>
+#include <elfutils/debuginfod.h>
+#include <errno.h>
+#include <string.h>
+#include <unistd.h>
+
+#define LIBRARY "libdebuginfod.so.1"
+#define LOAD(library, function) ((__typeof__(function) *)dlsym(library, #function))
+
+static const struct warning_kind unavailable = {
+    "debuginfod-failed",
+    "check DEBUGINFOD_URLS and that libdebuginfod is installed, or unset the variable",
+    false,
+};
+
+/* A descriptor, or a negative errno. */
+static int query(void *library, struct build_id id, const char *source, char **path)
+{
+    debuginfod_client *client = LOAD(library, debuginfod_begin)();
+    if (!client)
+        return -ENOMEM;
+    int result = source ? LOAD(library, debuginfod_find_source)(client, id.bytes, id.size, source, path)
+                        : LOAD(library, debuginfod_find_debuginfo)(client, id.bytes, id.size, path);
+    LOAD(library, debuginfod_end)(client);
+    return result;
+}
+
+const char *debuginfod_fetch(struct build_id id, const char *source, struct arena *arena,
+                             struct warnings *warnings)
+{
+    const char *servers = getenv(DEBUGINFOD_URLS_ENV_VAR);
+    if (!id.size || !servers || !servers[strspn(servers, " ")])
+        return NULL;
+    void *library = dlopen(LIBRARY, RTLD_NOW | RTLD_NODELETE);
+    if (!library) {
+        warnings_add(warnings, &unavailable, 1, "DEBUGINFOD_URLS is set, but " LIBRARY " cannot be loaded");
+        return NULL;
+    }
+    char *path = NULL;
+    int result = query(library, id, source, &path);
+    dlclose(library);
+    if (result < 0) {
+        if (result != -ENOENT)
+            warnings_add(warnings, &unavailable, 1, "a debuginfod request failed: %s", strerror(-result));
+        return NULL;
+    }
+    close(result);
+    const char *copy = arena_strdup(arena, path);
+    free(path);
+    return copy;
+}

@@ -1,0 +1,312 @@
+#include "program/image_internal.h"
+
+#include "program/locate.h"
+#include "program/plt.h"
+#include "program/search.h"
+
+void image_init(struct image *image)
+{
+    pthread_mutexattr_t attributes;
+    pthread_mutexattr_init(&attributes);
+    pthread_mutexattr_settype(&attributes, PTHREAD_MUTEX_RECURSIVE);
+    pthread_mutex_init(&image->lock, &attributes);
+    pthread_mutexattr_destroy(&attributes);
+    image->state = IMAGE_MISSING;
+    image->problem = "";
+}
+
+void image_free(struct image *image)
+{
+    symbol_table_free(&image->symbols);
+    vec_free(&image->segments);
+    elf_file_close(&image->elf);
+    elf_file_close(&image->debug);
+    elf_file_close(&image->mini_debug);
+    file_unmap(&image->plain);
+    arena_free(&image->arena);
+    pthread_mutex_destroy(&image->lock);
+}
+
+static void run_once(struct image *image, atomic_bool *done, bool (*step)(struct image *))
+{
+    static const struct warning_kind no_memory = { "binary-no-memory", NULL, true };
+    if (LIKELY(atomic_load_explicit(done, memory_order_acquire)))
+        return;
+    pthread_mutex_lock(&image->lock);
+    if (!atomic_load(done) && !step(image))
+        warnings_add(image->context->warnings, &no_memory, 1, "%s: out of memory while reading it",
+                     image->path);
+    atomic_store(done, true);
+    pthread_mutex_unlock(&image->lock);
+}
+
+void image_refuse(struct image *image, enum image_state state, const char *format, ...)
+{
+    if (image->state != IMAGE_MISSING)
+        return;
+    va_list arguments;
+    va_start(arguments, format);
+    const char *problem = arena_vprintf(&image->arena, format, arguments);
+    va_end(arguments);
+    image->state = state;
+    image->problem = problem ? problem : image->path;
+}
+
+enum image_state image_state(struct image *image)
+{
+    run_once(image, &image->opened, image->kind->open);
+    return image->state;
+}
+
+static bool warn(struct image *image)
+{
+    static const char *const codes[] = {
+        [IMAGE_MISSING] = "binary-missing",
+        [IMAGE_MISMATCHED] = "binary-mismatched",
+        [IMAGE_UNREADABLE] = "binary-unreadable",
+        [IMAGE_ANONYMOUS] = "code-anonymous",
+    };
+    enum trace_format format = image->context->recording->format;
+    bool traced = format == TRACE_PT || format == TRACE_CORESIGHT;
+    if (image_state(image) == IMAGE_READY || !*image->problem)
+        return true;
+    struct warning_kind kind = { codes[image->state], image->kind->remedy, traced };
+    warnings_add(image->context->warnings, &kind, 1, "%s; %s", image->problem,
+                 traced ? "trace in its code cannot be decoded" : "its code cannot be shown");
+    return true;
+}
+
+/* Opens the image for its code or symbols, and warns once if they cannot be had. */
+static void want(struct image *image)
+{
+    run_once(image, &image->warned, warn);
+}
+
+uint32_t image_index(const struct image *image)
+{
+    return image->index;
+}
+
+const char *image_path(const struct image *image)
+{
+    return image->path;
+}
+
+const char *image_problem(struct image *image)
+{
+    return image_state(image) == IMAGE_READY ? "" : image->problem;
+}
+
+const char *image_file(struct image *image)
+{
+    return image_state(image) == IMAGE_READY ? image->file_path : NULL;
+}
+
+static bool identify(struct image *image)
+{
+    if (image_state(image) != IMAGE_READY)
+        return true;
+    if (image->elf.elf)
+        image->identity = elf_file_build_id(&image->elf);
+    if (!image->identity.size && image->elf.elf)
+        image->identity = build_id_of_content(image->elf.data, image->elf.size);
+    else if (!image->identity.size && image->segments.count)
+        image->identity = build_id_of_content(image->segments.items[0].bytes, image->segments.items[0].size);
+    return true;
+}
+
+struct build_id image_identity(struct image *image)
+{
+    if (image->recorded_id.size)
+        return image->recorded_id;
+    run_once(image, &image->identified, identify);
+    return image->identity;
+}
+
+const struct segment *image_segments(struct image *image, size_t *count)
+{
+    want(image);
+    *count = image->segments.count;
+    return image->segments.items;
+}
+
+const uint8_t *image_code(struct image *image, uint64_t address, size_t *size)
+{
+    want(image);
+    *size = 0;
+    vec_each(segment, &image->segments) {
+        uint64_t into = address - segment->address;
+        if (into < segment->size) {
+            *size = segment->size - into;
+            return segment->bytes + into;
+        }
+    }
+    return NULL;
+}
+
+/* Mappings are whole pages, and lld packs several segments into one page of the file. The segment that was
+ * meant is an executable one, and among those the one most covered. */
+static const struct segment *mapped_segment(const struct image *image, uint64_t file_offset, uint64_t size)
+{
+    const struct segment *best = NULL;
+    uint64_t best_overlap = 0, end = file_offset + MIN(size, UINT64_MAX - file_offset);
+    vec_each(segment, &image->segments) {
+        uint64_t low = MAX(file_offset, segment->file_offset);
+        uint64_t high = MIN(end, segment->file_offset + segment->size);
+        if (low >= high)
+            continue;
+        if (!best ||
+            (segment->executable == best->executable ? high - low > best_overlap : segment->executable)) {
+            best = segment;
+            best_overlap = high - low;
+        }
+    }
+    return best;
+}
+
+struct code image_view(struct image *image, uint64_t start, uint64_t size, uint64_t file_offset)
+{
+    want(image);
+    struct code code = { .bias = start - file_offset };
+    const struct segment *segment = mapped_segment(image, file_offset, size);
+    if (!segment)
+        return code;
+    code.bias += segment->file_offset - segment->address;
+    if (file_offset >= segment->file_offset)
+        code.bytes = segment->bytes + (file_offset - segment->file_offset);
+    else if (image->kind == &elf_image)
+        code.bytes = image->elf.data + file_offset;
+    uint64_t available = segment->file_offset + segment->size - file_offset;
+    if (code.bytes)
+        code.size = available > size ? MIN(available - size, LONGEST_INSTRUCTION - 1) + size : available;
+    return code;
+}
+
+const struct elf_file *image_debug_file(struct image *image)
+{
+    run_once(image, &image->debug_sought, locate_debug_file);
+    return image->debug.elf ? &image->debug : NULL;
+}
+
+bool image_read_elf_symbols(struct image *image, raw_symbol_list *symbols)
+{
+    if (elf_file_has(&image->elf, ".symtab"))
+        return symbols_read_elf(&image->elf, symbols, &image->symbols);
+    const struct elf_file *debug = image->elf.elf ? image_debug_file(image) : NULL;
+    if (debug && elf_file_has(debug, ".symtab"))
+        return symbols_read_elf(debug, symbols, &image->symbols);
+    if (locate_mini_debug_info(image) && !symbols_read_elf(&image->mini_debug, symbols, &image->symbols))
+        return false;
+    return symbols_read_elf(&image->elf, symbols, &image->symbols);
+}
+
+static bool read_symbols(struct image *image)
+{
+    want(image);
+    raw_symbol_list symbols = { 0 };
+    symbol_list stubs = { 0 };
+    bool ok = !image->kind->read_symbols || image->kind->read_symbols(image, &symbols);
+    if (ok && image->kind == &elf_image)
+        ok = plt_stubs(&image->elf, &symbols, &image->arena, &stubs) &&
+             plt_stubs_like_perf(&image->elf, &image->arena, &image->symbols.perf_stubs);
+    ok = ok && symbol_table_build(&image->symbols, &symbols, &stubs);
+    vec_free(&symbols);
+    vec_free(&stubs);
+    return ok;
+}
+
+static const struct symbol_table *symbols_of(struct image *image)
+{
+    run_once(image, &image->symbols_read, read_symbols);
+    return &image->symbols;
+}
+
+const struct symbol *image_symbol(struct image *image, uint64_t address)
+{
+    return symbol_list_find(&symbols_of(image)->functions, address);
+}
+
+const struct symbol *image_symbols(struct image *image, size_t *count)
+{
+    *count = symbols_of(image)->functions.count;
+    return image->symbols.functions.items;
+}
+
+const struct symbol *image_data_symbol(struct image *image, uint64_t address)
+{
+    return symbol_list_find(&symbols_of(image)->variables, address);
+}
+
+const struct symbol *image_perf_symbol(struct image *image, uint64_t address)
+{
+    const struct symbol *stub = symbol_list_find(&symbols_of(image)->perf_stubs, address);
+    return stub ? stub : symbol_list_find(&image->symbols.perf_symbols, address);
+}
+
+static enum isa arm32_isa(struct image *image, uint64_t address)
+{
+    const struct symbol *symbol = image_symbol(image, address);
+    size_t marks = vec_count_up_to(&image->symbols.isa_marks, address);
+    const struct isa_mark *mark = marks ? &image->symbols.isa_marks.items[marks - 1] : NULL;
+    if (symbol && symbol->is_stub && (!mark || mark->address < symbol->address))
+        return ISA_A32;
+    return (mark ? mark->thumb : image->elf.header.e_entry & 1) ? ISA_T32 : ISA_A32;
+}
+
+static enum isa recorded_isa(const struct recording *recording)
+{
+    static const enum isa isas[] = {
+        [MACHINE_X86_64] = ISA_X86_64,
+        [MACHINE_X86_32] = ISA_X86_32,
+        [MACHINE_AARCH64] = ISA_A64,
+        [MACHINE_ARM] = ISA_A32,
+    };
+    if (recording->machine != MACHINE_UNKNOWN)
+        return isas[recording->machine];
+    return recording->format == TRACE_CORESIGHT || recording->format == TRACE_SPE ? ISA_A64 : ISA_X86_64;
+}
+
+enum isa image_isa(struct image *image, uint64_t address)
+{
+    switch (image_state(image) == IMAGE_READY ? image->elf.header.e_machine : EM_NONE) {
+    case EM_X86_64:
+        return ISA_X86_64;
+    case EM_386:
+        return ISA_X86_32;
+    case EM_AARCH64:
+        return ISA_A64;
+    case EM_ARM:
+        return arm32_isa(image, address);
+    default:
+        return recorded_isa(image->context->recording);
+    }
+}
+
+static bool open_elf(struct image *image)
+{
+    locate_binary(image);
+    return !image->elf.elf || elf_file_segments(&image->elf, &image->segments);
+}
+
+const struct image_kind elf_image = {
+    open_elf,
+    image_read_elf_symbols,
+    "give the recorded build with --binary FILE, or a copy of the recorded machine's files with --symfs DIR; "
+    "`perf archive` packs them there",
+};
+
+static bool open_plain(struct image *image)
+{
+    struct taken_error err;
+    if (!file_map(&image->plain, image->path, &err)) {
+        image_refuse(image, IMAGE_MISSING, "%s", err.message);
+        return true;
+    }
+    image->state = IMAGE_READY;
+    image->file_path = image->path;
+    size_t size = image->plain.size;
+    return vec_push(&image->segments,
+                    (struct segment){ image->base, 0, size, size, image->plain.data, true });
+}
+
+const struct image_kind plain_image = { open_plain, NULL, "restore the memory dump" };

@@ -1,0 +1,64 @@
+/* The inside of an image, for the files that load one. */
+#pragma once
+
+#include "program/identity.h"
+#include "program/program.h"
+#include "program/symbols.h"
+
+#include <stdatomic.h>
+
+/* What the images of one program share. */
+struct image_context {
+    const struct recording *recording;
+    const struct taken_input_options *options;
+    struct warnings *warnings;
+    struct kernel *kernel;
+};
+
+/* How one kind of image is loaded. Each function runs at most once, under the image's lock, and is false when
+ * memory is out. */
+struct image_kind {
+    /* Sets the state and the segments, or calls image_refuse(). */
+    bool (*open)(struct image *image);
+    /* Appends settled symbols. NULL for a kind that has none. */
+    bool (*read_symbols)(struct image *image, raw_symbol_list *symbols);
+    const char *remedy; /* for when it is missing */
+};
+
+extern const struct image_kind elf_image, plain_image;
+
+struct image {
+    const struct image_kind *kind;
+    const struct image_context *context;
+    uint32_t index;
+    const char *path;
+    struct build_id recorded_id;
+    bool named_by_user;         /* so the path is one of this machine */
+    uint64_t base, mapped_size; /* where it was loaded, for the kinds that have no addresses of their own */
+
+    pthread_mutex_t lock; /* recursive; guards libelf, libdw and the arena */
+    atomic_bool opened, warned, identified, debug_sought, symbols_read;
+
+    enum image_state state;
+    const char *problem, *file_path;
+    struct elf_file elf, debug, mini_debug;
+    const char *debug_path;
+    struct mapped_file plain;
+    segment_list segments;
+    struct build_id identity;
+    struct symbol_table symbols;
+    struct source_index *source;
+    struct arena arena;
+};
+
+void image_init(struct image *image);
+void image_free(struct image *image);
+
+/* Says why the image is not ready. A reason replaces only one of IMAGE_MISSING. */
+void image_refuse(struct image *image, enum image_state state, const char *format, ...) PRINTF_LIKE(3);
+/* The code of `size` bytes mapped from `file_offset` at run-time address `start`. Sets all but the id. */
+struct code image_view(struct image *image, uint64_t start, uint64_t size, uint64_t file_offset);
+/* The separate debug file, or NULL. */
+const struct elf_file *image_debug_file(struct image *image);
+/* The `read_symbols` of a kind whose file is ELF. */
+bool image_read_elf_symbols(struct image *image, raw_symbol_list *symbols);

@@ -1,0 +1,251 @@
+#include "program/symbols.h"
+
+#include "program/search.h"
+
+enum { PERF_PAGE = 4096 };
+
+/* A stable radix sort, since a large program's symbols weigh on start-up and aliases must keep their order.
+ */
+static bool sort_by_address(raw_symbol_list *symbols)
+{
+    enum { DIGIT_BITS = 11, DIGITS = 1 << DIGIT_BITS };
+    uint64_t differing = 0;
+    vec_each(symbol, symbols)
+        differing |= symbol->address ^ symbols->items[0].address;
+    if (!differing)
+        return true;
+    struct raw_symbol *spare = malloc(symbols->capacity * sizeof *spare);
+    if (!spare)
+        return false;
+    for (unsigned shift = 0; shift < 64 && differing >> shift; shift += DIGIT_BITS) {
+        size_t starts[DIGITS + 1] = { 0 };
+        vec_each(symbol, symbols)
+            starts[(symbol->address >> shift) % DIGITS + 1]++;
+        for (size_t digit = 1; digit < DIGITS; digit++)
+            starts[digit] += starts[digit - 1];
+        vec_each(symbol, symbols)
+            spare[starts[(symbol->address >> shift) % DIGITS]++] = *symbol;
+        struct raw_symbol *sorted = spare;
+        spare = symbols->items;
+        symbols->items = sorted;
+    }
+    free(spare);
+    return true;
+}
+
+static void stretch_sizeless(raw_symbol_list *symbols)
+{
+    vec_each(symbol, symbols) {
+        if (symbol->size)
+            continue;
+        uint64_t past_next_page = -symbol->address % PERF_PAGE + PERF_PAGE;
+        symbol->size = symbol == vec_last(symbols) ? past_next_page : symbol[1].address - symbol->address;
+        symbol->stretched = true;
+    }
+}
+
+static int binding_rank(const struct raw_symbol *symbol)
+{
+    return (symbol->binding == STB_GLOBAL) - (symbol->binding == STB_WEAK);
+}
+
+static bool is_syscall_alias(const char *name)
+{
+    return strncmp(name, "SyS", 3) == 0 || strncmp(name, "compat_SyS", 10) == 0;
+}
+
+static bool replaces(const struct raw_symbol *later, const struct raw_symbol *earlier)
+{
+    int order = COMPARE(later->size > 0, earlier->size > 0);
+    if (!order)
+        order = COMPARE(binding_rank(later), binding_rank(earlier));
+    if (!order)
+        order = COMPARE(strspn(earlier->name, "_"), strspn(later->name, "_"));
+    if (!order)
+        order = COMPARE(strlen(later->name), strlen(earlier->name));
+    return order ? order > 0 : is_syscall_alias(earlier->name);
+}
+
+bool symbols_settle(raw_symbol_list *symbols)
+{
+    if (!sort_by_address(symbols))
+        return false;
+    stretch_sizeless(symbols);
+    size_t kept = 0;
+    vec_each(symbol, symbols) {
+        struct raw_symbol *previous = kept ? &symbols->items[kept - 1] : NULL;
+        if (!previous || previous->address != symbol->address)
+            symbols->items[kept++] = *symbol;
+        else if (replaces(symbol, previous))
+            *previous = *symbol;
+    }
+    symbols->count = kept;
+    return true;
+}
+
+struct section_facts {
+    uint64_t end;
+    bool loaded, executable, takes_labels;
+};
+
+typedef VEC(struct section_facts) section_list;
+
+static bool list_sections(const struct elf_file *file, section_list *sections)
+{
+    bool ok = vec_push(sections, (struct section_facts){ 0 });
+    for (struct elf_section section = { 0 }; ok && elf_file_next_section(file, &section);) {
+        /* Every section of a module starts at 0, and only .text is known to lie at its load address. */
+        bool placed = file->header.e_type != ET_REL || strcmp(section.name, ".text") == 0;
+        struct section_facts facts = {
+            .end = section.header.sh_addr + section.header.sh_size,
+            .loaded = placed && (section.header.sh_flags & SHF_ALLOC),
+            .executable = section.header.sh_flags & SHF_EXECINSTR,
+            .takes_labels = strstr(section.name, "text") || strstr(section.name, "data"),
+        };
+        ok = vec_push(sections, facts);
+    }
+    return ok;
+}
+
+static bool is_mapping_symbol(const struct elf_file *file, const char *name)
+{
+    bool arm = file->header.e_machine == EM_ARM || file->header.e_machine == EM_AARCH64;
+    return arm && name[0] == '$' && name[1] && strchr("adtx", name[1]) && (!name[2] || name[2] == '.');
+}
+
+static bool is_function(const GElf_Sym *entry)
+{
+    return GELF_ST_TYPE(entry->st_info) == STT_FUNC || GELF_ST_TYPE(entry->st_info) == STT_GNU_IFUNC;
+}
+
+static bool is_wanted(const GElf_Sym *entry, const struct section_facts *section)
+{
+    unsigned visibility = GELF_ST_VISIBILITY(entry->st_other);
+    if (GELF_ST_TYPE(entry->st_info) == STT_NOTYPE)
+        return section->takes_labels && visibility != STV_HIDDEN && visibility != STV_INTERNAL;
+    return is_function(entry) || GELF_ST_TYPE(entry->st_info) == STT_OBJECT;
+}
+
+struct elf_reading {
+    const struct elf_file *file;
+    section_list sections;
+    raw_symbol_list *symbols;
+    struct symbol_table *table;
+};
+
+static bool add_entry(struct elf_reading *reading, const GElf_Sym *entry, const char *name)
+{
+    const struct section_facts *section = &reading->sections.items[entry->st_shndx];
+    bool arm32 = reading->file->header.e_machine == EM_ARM;
+    uint64_t address = entry->st_value;
+    if (is_mapping_symbol(reading->file, name))
+        return !arm32 || name[1] == 'd' ||
+               vec_push(&reading->table->isa_marks, (struct isa_mark){ address, name[1] == 't' });
+    if (arm32 && is_function(entry)) {
+        address &= ~UINT64_C(1);
+        if (!vec_push(&reading->table->isa_marks, (struct isa_mark){ address, entry->st_value & 1 }))
+            return false;
+    }
+    struct raw_symbol symbol = {
+        .address = address,
+        .size = entry->st_size,
+        .name = name,
+        .limit = section->end,
+        .binding = GELF_ST_BIND(entry->st_info),
+        .is_code = section->executable,
+        .is_label = GELF_ST_TYPE(entry->st_info) == STT_NOTYPE,
+    };
+    return !is_wanted(entry, section) || vec_push(reading->symbols, symbol);
+}
+
+static bool read_table(struct elf_reading *reading, uint32_t type)
+{
+    struct elf_symbols entries = elf_file_symbols(reading->file, type);
+    if (!vec_reserve(reading->symbols, entries.count))
+        return false;
+    for (size_t i = 0; i < entries.count; i++) {
+        GElf_Sym entry;
+        const char *name = elf_symbols_get(&entries, i, &entry);
+        if (*name && entry.st_shndx < MIN(reading->sections.count, SHN_LORESERVE) &&
+            reading->sections.items[entry.st_shndx].loaded && !add_entry(reading, &entry, name))
+            return false;
+    }
+    return !entries.count || symbols_settle(reading->symbols);
+}
+
+static int compare_marks(const void *left, const void *right)
+{
+    const struct isa_mark *a = left, *b = right;
+    return a->address != b->address ? COMPARE(a->address, b->address) : COMPARE(a->thumb, b->thumb);
+}
+
+bool symbols_read_elf(const struct elf_file *file, raw_symbol_list *symbols, struct symbol_table *table)
+{
+    struct elf_reading reading = { .file = file, .symbols = symbols, .table = table };
+    bool ok = list_sections(file, &reading.sections) && read_table(&reading, SHT_SYMTAB) &&
+              read_table(&reading, SHT_DYNSYM);
+    vec_free(&reading.sections);
+    vec_sort(&table->isa_marks, compare_marks);
+    return ok;
+}
+
+static uint64_t end_of(const struct symbol *symbol)
+{
+    return symbol->address + MIN(symbol->size, UINT64_MAX - symbol->address);
+}
+
+/* A symbol that starts inside another is a second entry point, and takes over the rest of it. */
+static void append(symbol_list *list, struct symbol symbol)
+{
+    struct symbol *outer = list->count ? vec_last(list) : NULL;
+    if (outer && end_of(outer) > symbol.address) {
+        symbol.size = MAX(end_of(&symbol), end_of(outer)) - symbol.address;
+        outer->size = symbol.address - outer->address;
+        list->count -= !outer->size;
+    }
+    if (symbol.size)
+        list->items[list->count++] = symbol;
+}
+
+static void append_within_section(symbol_list *list, const struct raw_symbol *raw)
+{
+    struct symbol symbol = { raw->address, raw->size, raw->name, false };
+    if (raw->stretched)
+        symbol.size = raw->limit > raw->address ? MIN(raw->size, raw->limit - raw->address) : 0;
+    bool inside_another = list->count && end_of(vec_last(list)) > raw->address;
+    if (!(raw->is_label && raw->stretched && inside_another))
+        append(list, symbol);
+}
+
+bool symbol_table_build(struct symbol_table *table, const raw_symbol_list *symbols, const symbol_list *stubs)
+{
+    if (!vec_reserve(&table->functions, symbols->count + stubs->count) ||
+        !vec_reserve(&table->variables, symbols->count) || !vec_reserve(&table->perf_symbols, symbols->count))
+        return false;
+    size_t stub = 0;
+    vec_each(raw, symbols) {
+        while (stub < stubs->count && stubs->items[stub].address < raw->address)
+            append(&table->functions, stubs->items[stub++]);
+        append_within_section(raw->is_code ? &table->functions : &table->variables, raw);
+        append(&table->perf_symbols, (struct symbol){ raw->address, raw->size, raw->name, false });
+    }
+    while (stub < stubs->count)
+        append(&table->functions, stubs->items[stub++]);
+    return true;
+}
+
+void symbol_table_free(struct symbol_table *table)
+{
+    vec_free(&table->functions);
+    vec_free(&table->variables);
+    vec_free(&table->perf_symbols);
+    vec_free(&table->perf_stubs);
+    vec_free(&table->isa_marks);
+}
+
+const struct symbol *symbol_list_find(const symbol_list *symbols, uint64_t address)
+{
+    size_t before = vec_count_up_to(symbols, address);
+    const struct symbol *symbol = before ? &symbols->items[before - 1] : NULL;
+    return symbol && address - symbol->address < symbol->size ? symbol : NULL;
+}

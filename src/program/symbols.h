@@ -1,0 +1,45 @@
+/* Symbol tables: from the overlapping, aliased and sizeless symbols of a file to one name for each address.
+ */
+#pragma once
+
+#include "program/elf_file.h"
+
+typedef VEC(struct symbol) symbol_list;
+
+/* A symbol as its source gives it. */
+struct raw_symbol {
+    uint64_t address, size;
+    const char *name;
+    uint64_t limit;  /* where its section ends */
+    uint8_t binding; /* STB_* */
+    bool is_code;
+    bool is_label;  /* has no type, so need not start a function */
+    bool stretched; /* had no size */
+};
+
+typedef VEC(struct raw_symbol) raw_symbol_list;
+
+/* Where 32-bit Arm code changes instruction set. */
+struct isa_mark {
+    uint64_t address;
+    bool thumb;
+};
+
+/* Zeroed, it is empty. Every list is in address order. */
+struct symbol_table {
+    symbol_list functions, variables;
+    symbol_list perf_symbols, perf_stubs;
+    VEC(struct isa_mark) isa_marks;
+};
+
+/* Those below that return bool are false when memory is out. */
+
+/* Sorts symbols, gives a size to those without, and keeps one of each set of aliases, all as perf does. */
+bool symbols_settle(raw_symbol_list *symbols);
+/* Adds and settles the symbols of an ELF file, whose names stay in the file. */
+bool symbols_read_elf(const struct elf_file *file, raw_symbol_list *symbols, struct symbol_table *table);
+/* Fills the table from settled symbols, and from stubs in address order. */
+bool symbol_table_build(struct symbol_table *table, const raw_symbol_list *symbols, const symbol_list *stubs);
+void symbol_table_free(struct symbol_table *table);
+
+const struct symbol *symbol_list_find(const symbol_list *symbols, uint64_t address);
