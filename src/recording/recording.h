@@ -96,6 +96,11 @@ struct coresight_source {
     uint32_t trcconfigr, trcidr0, trcidr1, trcidr2, trcidr8, trcdevarch;
 };
 
+struct spe_cpu {
+    int32_t cpu;
+    uint64_t midr;
+};
+
 enum sideband_kind {
     SIDEBAND_MMAP,
     SIDEBAND_COMM,
@@ -145,9 +150,15 @@ struct recording {
     struct time_conversion clock;
     struct pt_setup pt;
     VEC(struct coresight_source) coresight;
+    VEC(struct spe_cpu) spe_cpus; /* empty where `cpu` describes them all */
 
     VEC(struct sideband) sideband; /* by time, then in file order */
     uint64_t sample_count;         /* ordinary samples; see recording/samples.h */
+
+    struct perf_file *perf;               /* the container, for recording/perf_file.h; NULL if no perf.data */
+    const struct perf_event *trace_event; /* the event that made the trace; NULL if unknown */
+    const struct perf_event *switch_event; /* see recording/samples.h */
+    struct mapped_file unpacked_trace;     /* simpleperf compresses each payload */
 
     struct arena arena;
     struct warnings *warnings;
@@ -160,3 +171,8 @@ void recording_close(struct recording *recording);
 
 /* A hardware counter, such as the TSC, on the recording's clock. Without a conversion, the counter itself. */
 uint64_t time_conversion_ns(const struct time_conversion *clock, uint64_t counter);
+/* The inverse, rounded down. */
+uint64_t time_conversion_counter(const struct time_conversion *clock, uint64_t time_ns);
+
+/* Reads a family, a model and perhaps a stepping, with `separator` between them. */
+bool cpu_identity_parse(struct cpu_identity *cpu, const char *text, char separator);

@@ -1,0 +1,122 @@
+/* The first walk over a run of records: where it stops being usable, and what its packed records hold. */
+#include "recording/perf_internal.h"
+
+#include "base/error.h"
+#include "recording/spool.h"
+
+#include <inttypes.h>
+
+static const struct warning_kind damaged = { "record-damaged", "Copy the file again, or record again.",
+                                             true };
+static const struct warning_kind messages = { "recorder-messages",
+                                              "Keep perf's standard error out of the file: leave out 2>&1.",
+                                              false };
+
+void perf_file_note_cut(struct perf_file *file, const char *path, uint64_t size, const char *consequence,
+                        struct warnings *warnings)
+{
+    static const struct warning_kind cut_short = {
+        "cut-short", "Copy the file again, or let the recorder finish: stop it with Ctrl-C, not kill -9.",
+        true
+    };
+    if (!file->cut_short)
+        warnings_add(warnings, &cut_short, 1, "%s is cut short at offset 0x%" PRIx64 "; %s", path, size,
+                     consequence);
+    file->cut_short = true;
+}
+
+struct walk {
+    struct perf_file *file;
+    struct perf_part *part;
+    struct warnings *warnings;
+    struct spool spool;
+    bool unpacking_failed;
+};
+
+static bool unpack(struct walk *walk, const struct perf_record *record, struct taken_error *err)
+{
+    struct cursor packed = record->body;
+    if (record->type == RECORD_COMPRESSED2)
+        packed = cursor_split(&packed, cursor_u64(&packed));
+    bool split = record->type == RECORD_SIMPLEPERF_SPLIT;
+    walk->file->compressed |= !split;
+    if (!walk->unpacking_failed) {
+        if (split ? !spool_write(&walk->spool, packed.data, packed.size, err)
+                  : !spool_zstd(&walk->spool, packed.data, packed.size, &walk->unpacking_failed,
+                                walk->part->path, err))
+            return false;
+        if (walk->unpacking_failed)
+            warnings_add(walk->warnings, &damaged, 1,
+                         "%s: the compressed data at offset 0x%" PRIx64
+                         " is damaged; the compressed records from there on are left out",
+                         walk->part->path, record->file_offset);
+    }
+    return vec_push(&walk->part->unpacked_ends, walk->spool.size) || fail_no_memory(err);
+}
+
+static bool is_recorder_text(const struct cursor *records)
+{
+    static const char start[] = "[ perf record:";
+    return cursor_left(records) >= strlen(start) &&
+           !memcmp(records->data + records->position, start, strlen(start));
+}
+
+static void report_end(struct walk *walk, const struct cursor *records, enum record_state state)
+{
+    const char *path = walk->part->path;
+    if (is_recorder_text(records)) {
+        warnings_add(walk->warnings, &messages, 1, "%s ends in perf's own messages, which are ignored", path);
+    } else if (state == RECORD_DAMAGED) {
+        warnings_add(walk->warnings, &damaged, 1,
+                     "%s: the record at offset 0x%" PRIx64
+                     " is damaged; the %zu bytes from there on are left out",
+                     path, cursor_file_offset(records), cursor_left(records));
+        walk->file->cut_short = true;
+    } else {
+        perf_file_note_cut(walk->file, path, records->base + records->size,
+                           "only what precedes the cut is used", walk->warnings);
+    }
+}
+
+static bool walk_stored(struct walk *walk, struct taken_error *err)
+{
+    struct cursor records = walk->part->records;
+    enum record_state state = RECORD_WHOLE;
+    for (size_t released = 0; state == RECORD_WHOLE && cursor_left(&records);) {
+        struct perf_record record;
+        state = perf_record_read(&records, &record);
+        if (state == RECORD_WHOLE && perf_record_is_pack(&record) && !unpack(walk, &record, err))
+            return false;
+        release_behind(records.data, records.position, &released);
+    }
+    if (state != RECORD_WHOLE)
+        report_end(walk, &records, state);
+    walk->part->records.size = records.position;
+    return true;
+}
+
+static void check_unpacked(struct walk *walk)
+{
+    struct cursor records = cursor_over(walk->part->unpacked.data, walk->part->unpacked.size, 0);
+    struct perf_record record;
+    size_t whole = 0, released = 0;
+    while (perf_record_read(&records, &record) == RECORD_WHOLE) {
+        whole = records.position;
+        release_behind(records.data, whole, &released);
+    }
+    if (whole < records.size && !walk->unpacking_failed && !walk->file->cut_short)
+        warnings_add(
+            walk->warnings, &damaged, 1,
+            "%s: the last %zu bytes of its packed records are damaged or incomplete, and are left out",
+            walk->part->path, records.size - whole);
+}
+
+bool perf_part_prepare(struct perf_file *file, struct perf_part *part, struct warnings *warnings,
+                       struct taken_error *err)
+{
+    struct walk walk = { .file = file, .part = part, .warnings = warnings };
+    if (!spool_finish(&walk.spool, walk_stored(&walk, err), &part->unpacked, err))
+        return false;
+    check_unpacked(&walk);
+    return true;
+}
