@@ -1,0 +1,217 @@
+/* Reading a command line by its option tables. */
+#include "cli.h"
+
+#include <assert.h>
+#include <ctype.h>
+#include <errno.h>
+#include <getopt.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { FIRST_LONG_CODE = 256 };
+
+static bool wants_help;
+static const struct cli_option help_option[] = {
+    { "help", 'h', NULL, "show this help", .flag = &wants_help },
+    { 0 },
+};
+
+static size_t list_group(struct listed_option *listed, size_t count, const struct cli_option *options,
+                         const char *title)
+{
+    for (; options && options->name; options++) {
+        struct cli_option option = *options;
+        bool hidden = false;
+        for (size_t i = 0; i < count; i++) {
+            hidden |= strcmp(listed[i].option.name, option.name) == 0;
+            if (listed[i].option.letter == option.letter)
+                option.letter = 0;
+        }
+        assert(count < MOST_OPTIONS);
+        if (!hidden)
+            listed[count++] = (struct listed_option){ option, title };
+    }
+    return count;
+}
+
+size_t list_options(const struct command *command, struct listed_option listed[MOST_OPTIONS])
+{
+    const char *own_title = "Options";
+    size_t count = list_group(listed, 0, command->options, own_title);
+    count = list_group(listed, count, help_option, own_title);
+    for (const struct shared_options *group = shared_options; group->options; group++)
+        if (command->shares & group->group)
+            count = list_group(listed, count, group->options, group->title);
+    return count;
+}
+
+bool take_number(const char **text, uint64_t *number)
+{
+    if (!isdigit((unsigned char)**text))
+        return false;
+    char *end;
+    errno = 0;
+    *number = strtoull(*text, &end, strncasecmp(*text, "0x", 2) == 0 ? 16 : 10);
+    *text = end;
+    return errno == 0;
+}
+
+/* Returns what follows the number, or NULL if there is no number. */
+static const char *read_real(const char *value, double *real)
+{
+    char *end;
+    *real = strtod(value, &end);
+    return end != value && isfinite(*real) && *real >= 0 ? end + strspn(end, " ") : NULL;
+}
+
+static const char *store_real(const char *value, double *real)
+{
+    const char *rest = read_real(value, real);
+    return rest && (!*rest || strcmp(rest, "%") == 0) ? NULL : "a number that is not negative";
+}
+
+static const char *store_duration(const char *value, uint64_t *duration_ns)
+{
+    static const struct {
+        const char *name;
+        double ns;
+    } units[] = { { "ns", 1 }, { "us", 1e3 }, { "µs", 1e3 }, { "ms", 1e6 }, { "s", 1e9 } };
+    double amount;
+    const char *unit = read_real(value, &amount);
+    for (size_t i = 0; unit && i < sizeof units / sizeof *units; i++) {
+        if ((strcasecmp(unit, units[i].name) == 0 || (amount == 0 && !*unit)) &&
+            amount * units[i].ns < 1e19) {
+            *duration_ns = (uint64_t)round(amount * units[i].ns);
+            return NULL;
+        }
+    }
+    return "a duration in ns, us, ms or s, such as 50us";
+}
+
+static const char *store_choice(const char *value, const struct cli_option *option)
+{
+    static char expected[256] = "one of";
+    for (int i = 0; option->choices[i]; i++) {
+        if (strcasecmp(value, option->choices[i]) == 0) {
+            *option->choice = i;
+            return NULL;
+        }
+    }
+    for (size_t i = 0, used; option->choices[i]; i++) {
+        used = strlen(expected);
+        snprintf(expected + used, sizeof expected - used, "%s %s", i ? "," : "", option->choices[i]);
+    }
+    return expected;
+}
+
+static void append(struct text_list *list, const char *item)
+{
+    list->items = cli_allocated(reallocarray(list->items, list->count + 1, sizeof *list->items));
+    list->items[list->count++] = item;
+}
+
+static const char *store_list(const char *value, const struct cli_option *option)
+{
+    if (!option->split) {
+        append(option->list, value);
+        return NULL;
+    }
+    size_t count = option->list->count;
+    while (*(value += strspn(value, ", "))) {
+        size_t size = strcspn(value, ",");
+        while (value[size - 1] == ' ')
+            size--;
+        append(option->list, cli_allocated(strndup(value, size)));
+        value += size;
+    }
+    return option->list->count > count ? NULL : "a list with commas between its items";
+}
+
+/* Returns NULL, or what was expected instead. */
+static const char *store(const struct cli_option *option, const char *value)
+{
+    if (option->number)
+        return take_number(&value, option->number) && !*value ? NULL : "a whole number";
+    if (option->real)
+        return store_real(value, option->real);
+    if (option->duration_ns)
+        return store_duration(value, option->duration_ns);
+    if (option->choice)
+        return store_choice(value, option);
+    if (option->list)
+        return store_list(value, option);
+    if (option->parse)
+        return option->parse(value);
+    *option->text = value;
+    return NULL;
+}
+
+static void apply(const struct cli_option *option, const char *value)
+{
+    if (option->flag) {
+        *option->flag = true;
+        return;
+    }
+    value = value ? value : option->implied;
+    const char *expected = store(option, value);
+    if (expected)
+        cli_usage_error("--%s takes %s, not '%s'", option->name, expected, value);
+}
+
+struct parser {
+    struct listed_option listed[MOST_OPTIONS];
+    size_t count;
+    struct option names[MOST_OPTIONS + 1];
+    char letters[3 * MOST_OPTIONS + 3];
+};
+
+static void prepare(struct parser *parser, const struct command *command)
+{
+    parser->count = list_options(command, parser->listed);
+    char *letters = stpcpy(parser->letters, command->runs_a_program ? "+:" : ":");
+    for (size_t i = 0; i < parser->count; i++) {
+        const struct cli_option *option = &parser->listed[i].option;
+        int takes = option->flag ? no_argument : option->implied ? optional_argument : required_argument;
+        parser->names[i] = (struct option){ option->name, takes, NULL, FIRST_LONG_CODE + (int)i };
+        if (option->letter) {
+            *letters++ = option->letter;
+            letters = stpcpy(letters, option->flag ? "" : option->implied ? "::" : ":");
+        }
+    }
+}
+
+static const struct cli_option *option_of(const struct parser *parser, int code)
+{
+    for (size_t i = 0; code && i < parser->count; i++)
+        if (code == FIRST_LONG_CODE + (int)i || code == parser->listed[i].option.letter)
+            return &parser->listed[i].option;
+    return NULL;
+}
+
+static _Noreturn void refuse(const struct parser *parser, const char *argument)
+{
+    const struct cli_option *option = option_of(parser, optopt);
+    if (option)
+        cli_usage_error(option->flag ? "--%s takes no value" : "--%s needs a value", option->name);
+    if (optopt)
+        cli_usage_error("there is no option -%c", optopt);
+    cli_usage_error("there is no option %.*s", (int)strcspn(argument, "="), argument);
+}
+
+struct text_list parse_options(const struct command *command, int argc, char **argv)
+{
+    struct parser parser = { 0 };
+    prepare(&parser, command);
+    for (int code; (code = getopt_long(argc, argv, parser.letters, parser.names, NULL)) != -1;) {
+        const struct cli_option *option = option_of(&parser, code);
+        if (!option)
+            refuse(&parser, argv[optind - 1]);
+        apply(option, optarg);
+        if (wants_help) {
+            print_command_help(command);
+            exit(cli_finish(NULL, true, NULL));
+        }
+    }
+    return (struct text_list){ (const char **)argv + optind, (size_t)(argc - optind) };
+}
