@@ -46,6 +46,12 @@ static inline bool isa_is_arm(enum isa isa)
     return isa >= ISA_A64;
 }
 
+static inline bool instruction_has_target(const struct instruction *instruction)
+{
+    return (instruction->branch == BRANCH_JUMP || instruction->branch == BRANCH_CALL) &&
+           !instruction->indirect;
+}
+
 static inline bool isa_decode(enum isa isa, const uint8_t *bytes, size_t size, uint64_t address,
                               struct instruction *out)
 {

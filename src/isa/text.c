@@ -1,0 +1,73 @@
+#include "isa/spelling.h"
+
+#include "base/cursor.h"
+#include "base/macros.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+struct disassembler {
+    struct x86_speller x86;
+    struct arm_speller arm;
+};
+
+struct disassembler *disassembler_open(bool intel)
+{
+    struct disassembler *disassembler = calloc(1, sizeof *disassembler);
+    if (disassembler)
+        x86_speller_init(&disassembler->x86, intel);
+    return disassembler;
+}
+
+void disassembler_close(struct disassembler *disassembler)
+{
+    if (disassembler)
+        arm_speller_free(&disassembler->arm);
+    free(disassembler);
+}
+
+bool disassembler_lacks_llvm(const struct disassembler *disassembler)
+{
+    return disassembler->arm.tried_loading && !disassembler->arm.library;
+}
+
+void replace_last_operand(struct instruction_text *text, uint64_t address)
+{
+    const char *comma = strrchr(text->operands, ',');
+    size_t start = comma ? (size_t)(comma + 1 - text->operands) + strspn(comma + 1, " ") : 0;
+    snprintf(text->operands + start, sizeof text->operands - start, "0x%" PRIx64, address);
+    text->target_at = (uint8_t)start;
+}
+
+static void spell_as_data(enum isa isa, const uint8_t *bytes, size_t length, bool is_branch,
+                          struct instruction_text *text)
+{
+    struct cursor cursor = cursor_over(bytes, length, 0);
+    uint64_t value = cursor_uint(&cursor, MIN(length, sizeof value));
+    if (isa == ISA_T32 && length == 4)
+        value = (value & 0xffff) << 16 | value >> 16;
+    snprintf(text->mnemonic, sizeof text->mnemonic, "%s", isa_is_arm(isa) ? ".inst" : ".byte");
+    snprintf(text->operands, sizeof text->operands, "0x%0*" PRIx64 "%s", 2 * (int)length, value,
+             is_branch ? ", " : "");
+}
+
+bool disassemble(struct disassembler *disassembler, enum isa isa, const uint8_t *bytes, size_t size,
+                 uint64_t address, struct instruction *instruction, struct instruction_text *text)
+{
+    *text = (struct instruction_text){ 0 };
+    bool decoded = isa_decode(isa, bytes, size, address, instruction);
+    if (!decoded) {
+        size_t smallest = isa == ISA_T32 ? 2 : isa_is_arm(isa) ? 4 : 1;
+        *instruction = (struct instruction){ .length = (uint8_t)MIN(size, smallest) };
+    }
+    bool has_target = instruction_has_target(instruction);
+    bool spelled =
+        decoded && (isa_is_arm(isa) ? arm_spell(&disassembler->arm, isa, bytes, instruction, address, text)
+                                    : x86_spell(&disassembler->x86, isa, bytes, instruction, address, text));
+    if (!spelled)
+        spell_as_data(isa, bytes, instruction->length, has_target, text);
+    if (has_target)
+        replace_last_operand(text, instruction->target);
+    return spelled;
+}
