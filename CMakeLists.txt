@@ -3,6 +3,7 @@ project(taken VERSION 0.1.0 LANGUAGES C DESCRIPTION "What a CPU really executed,
 
 option(TAKEN_TESTS "Build the tests" OFF)
 option(TAKEN_SANITIZE "Build with ASan and UBSan" OFF)
+option(TAKEN_FUZZ "Build the libFuzzer targets, with clang" OFF)
 option(TAKEN_WERROR "Treat warnings as errors" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -28,6 +29,9 @@ if(TAKEN_SANITIZE)
   target_compile_options(taken_core PUBLIC -O1 -fsanitize=address,undefined -fno-sanitize-recover=all)
   target_link_options(taken_core PUBLIC -fsanitize=address,undefined)
 endif()
+if(TAKEN_FUZZ)
+  target_compile_options(taken_core PUBLIC -fsanitize=fuzzer-no-link)
+endif()
 
 # src is not on the command's include path: it sees the public headers only.
 file(GLOB command_sources CONFIGURE_DEPENDS src/cli/*.c)
@@ -37,4 +41,8 @@ target_link_libraries(taken PRIVATE taken_core)
 if(TAKEN_TESTS)
   enable_testing()
   add_subdirectory(tests)
+  add_subdirectory(bench/baselines EXCLUDE_FROM_ALL)
+endif()
+if(TAKEN_TESTS OR TAKEN_FUZZ)
+  add_subdirectory(fuzz)
 endif()

@@ -1,0 +1,20 @@
+"""`taken report` on emulated Intel PT recordings, against libipt's block decoder."""
+from statistics import geometric_mean
+
+from bench.harness import Bench
+from bench.reports import print_reports, run_report
+
+BASELINE = "ipt-blocks"
+
+
+def run(bench: Bench) -> None:
+    compared = [run_report(bench, name, BASELINE) for name in ("pt-sqlite", "pt-python", "pt-gzip", "pt-cc1")]
+    cycles, small = (run_report(bench, name) for name in ("pt-sqlite-percpu-cyc", "pt-ls"))
+    print_reports(bench, [*compared, cycles, small], BASELINE)
+
+    sqlite = compared[0]
+    bench.at_least("Geometric mean against libipt", geometric_mean(run.speedup for run in compared), 30)
+    bench.at_least("Lowest ratio against libipt", min(run.speedup for run in compared), 12)
+    bench.at_least("Two threads' gain, geometric mean", geometric_mean(run.scaling for run in compared), 1.6)
+    bench.at_most("Time of per-CPU buffers with CYC against pt-sqlite",
+                  cycles.one_thread.seconds / sqlite.one_thread.seconds, 2)

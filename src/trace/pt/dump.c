@@ -1,0 +1,168 @@
+#include "trace/pt/dump.h"
+
+#include "trace/pt/errata.h"
+#include "trace/pt/reader.h"
+
+enum { OFFSET_COLUMNS = 10, SHOWN_BYTES = 11 };
+
+/* The label of a field that is printed in hex; NULL for one that is not. */
+static const struct {
+    const char *name, *payload, *detail;
+} spellings[PT_KINDS] = {
+    [PT_PAD] = { "PAD" },
+    [PT_TNT] = { "TNT" },
+    [PT_TIP] = { "TIP" },
+    [PT_TIP_PGE] = { "TIP.PGE" },
+    [PT_TIP_PGD] = { "TIP.PGD" },
+    [PT_FUP] = { "FUP" },
+    [PT_MODE_EXEC] = { "MODE.Exec" },
+    [PT_MODE_TSX] = { "MODE.TSX" },
+    [PT_PSB] = { "PSB" },
+    [PT_PSBEND] = { "PSBEND" },
+    [PT_OVF] = { "OVF" },
+    [PT_TRACESTOP] = { "TraceStop" },
+    [PT_PIP] = { "PIP" },
+    [PT_VMCS] = { "VMCS", "" },
+    [PT_TSC] = { "TSC", "" },
+    [PT_TMA] = { "TMA", "ctc=", "fc=" },
+    [PT_MTC] = { "MTC", "" },
+    [PT_CYC] = { "CYC", "" },
+    [PT_CBR] = { "CBR", "" },
+    [PT_PTW] = { "PTW", "", "size=" },
+    [PT_EXSTOP] = { "EXSTOP" },
+    [PT_MWAIT] = { "MWAIT", "" },
+    [PT_PWRE] = { "PWRE", "" },
+    [PT_PWRX] = { "PWRX", "" },
+    [PT_BBP] = { "BBP", "type=", "size=" },
+    [PT_BIP] = { "BIP", "", "id=" },
+    [PT_BEP] = { "BEP" },
+    [PT_CFE] = { "CFE", "vector=", "type=" },
+    [PT_EVD] = { "EVD", "", "type=" },
+    [PT_TRIG] = { "TRIG", "instructions=", "triggers=" },
+    [PT_MNT] = { "MNT", "" },
+    [PT_SPOILT] = { "spoilt by an erratum" },
+};
+
+static void write_field(struct writer *writer, const char *label, uint64_t value)
+{
+    if (!label)
+        return;
+    write_char(writer, ' ');
+    write_string(writer, label);
+    write_string(writer, "0x");
+    write_hex(writer, value);
+}
+
+static void write_outcomes(struct writer *writer, const struct pt_packet *tnt)
+{
+    write_char(writer, ' ');
+    for (unsigned i = 0; i < tnt->detail; i++)
+        write_char(writer, tnt->payload >> i & 1 ? 'T' : 'N');
+}
+
+static bool holds_ip(const struct pt_packet *packet)
+{
+    return packet->kind >= PT_TIP && packet->kind <= PT_FUP;
+}
+
+void pt_write_packet(struct writer *writer, const struct pt_packet *packet, uint64_t ip)
+{
+    static const char *const transaction_states[] = { " outside", " inside", " aborted" };
+    write_string(writer, spellings[packet->kind].name);
+    write_field(writer, spellings[packet->kind].payload, packet->payload);
+    write_field(writer, spellings[packet->kind].detail, packet->detail);
+    if (packet->kind == PT_TNT) {
+        write_outcomes(writer, packet);
+    } else if (holds_ip(packet) && packet->detail) {
+        write_field(writer, "", ip);
+    } else if (holds_ip(packet)) {
+        write_string(writer, " no IP");
+    } else if (packet->kind == PT_MODE_EXEC) {
+        write_format(writer, " %u-bit%s", (unsigned)packet->payload, packet->detail ? " IF" : "");
+    } else if (packet->kind == PT_MODE_TSX) {
+        write_string(writer, transaction_states[packet->payload]);
+    } else if (packet->kind == PT_PIP) {
+        write_field(writer, "cr3=", packet->payload >> 1 << 5);
+        write_string(writer, packet->payload & 1 ? " guest" : "");
+    }
+    write_string(writer, packet->has_fup ? " with FUP" : "");
+}
+
+/* Starts the line for the bytes from `from` up to `to`. */
+static void write_place(struct writer *writer, struct pt_reader from, const struct pt_reader *to)
+{
+    char text[LONGEST_NUMBER];
+    write_right(writer, text, format_hex(text, pt_reader_file_offset(&from)), OFFSET_COLUMNS);
+    write_char(writer, ':');
+    ptrdiff_t shown = 0;
+    for (; shown < SHOWN_BYTES && from.passed < to->passed; shown++, pt_reader_skip(&from, 1)) {
+        uint8_t byte = *pt_reader_bytes(&from);
+        write_string(writer, byte < 16 ? " 0" : " ");
+        write_hex(writer, byte);
+    }
+    write_string(writer, from.passed < to->passed ? "+" : " ");
+    write_spaces(writer, 3 * (SHOWN_BYTES - shown) + 1);
+}
+
+static void skip_pads(struct pt_reader *reader)
+{
+    while (pt_reader_left(reader) && !*pt_reader_bytes(reader))
+        pt_reader_skip(reader, 1);
+}
+
+/* Returns why it stopped. */
+static enum pt_status dump_packets(struct pt_reader *reader, struct writer *writer)
+{
+    for (uint64_t last_ip = 0; !writer->error; write_char(writer, '\n')) {
+        struct pt_reader start = *reader;
+        struct pt_packet packet;
+        enum pt_status status = pt_reader_next(reader, &packet);
+        if (status != PT_OK)
+            return status;
+        if (packet.kind == PT_PAD)
+            skip_pads(reader);
+        else if (packet.kind == PT_PSB || packet.kind == PT_OVF)
+            last_ip = 0;
+        else if (holds_ip(&packet))
+            last_ip = pt_expand_ip(last_ip, &packet);
+        write_place(writer, start, reader);
+        pt_write_packet(writer, &packet, last_ip);
+    }
+    return PT_END;
+}
+
+static uint64_t skip_to_psb(struct pt_reader *reader, const char *reason, struct writer *writer)
+{
+    struct pt_reader start = *reader;
+    pt_reader_find_psb(reader, UINT64_MAX);
+    uint64_t skipped = reader->passed - start.passed;
+    if (skipped) {
+        write_place(writer, start, reader);
+        write_format(writer, "%s: %llu bytes skipped\n", reason, (unsigned long long)skipped);
+    }
+    return skipped;
+}
+
+static uint64_t dump_run(struct pt_reader *reader, struct writer *writer)
+{
+    skip_pads(reader);
+    uint64_t skipped = skip_to_psb(reader, "no PSB yet", writer);
+    for (enum pt_status status; (status = dump_packets(reader, writer)) != PT_END;)
+        skipped += skip_to_psb(reader, status == PT_BAD ? "bad packet" : "packet cut short", writer);
+    return skipped;
+}
+
+uint64_t pt_dump_stream(const struct recording *recording, const struct trace_stream *stream,
+                        struct writer *writer)
+{
+    if (!stream->extents.count)
+        return 0;
+    struct pt_reader reader =
+        pt_reader_at(stream, (struct stream_position){ 0 }, pt_errata_of(&recording->cpu));
+    uint64_t skipped = dump_run(&reader, writer);
+    while (!writer->error && pt_reader_next_run(&reader)) {
+        write_string(writer, "trace was lost here\n");
+        skipped += dump_run(&reader, writer);
+    }
+    return skipped;
+}
