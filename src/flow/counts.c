@@ -49,7 +49,7 @@ static bool add_part(struct count_part *into, const struct count_part *from)
            vec_append(&into->samples, from->samples.items, from->samples.count);
 }
 
-static void add_health(struct trace_health *into, const struct trace_health *from)
+void health_add(struct trace_health *into, const struct trace_health *from)
 {
     add_to(&into->trace_bytes, from->trace_bytes);
     add_to(&into->sync_points, from->sync_points);
@@ -72,7 +72,7 @@ bool counts_add(struct counts *into, const struct counts *from)
         if (!sum || !add_part(sum, part))
             return false;
     }
-    add_health(&into->health, &from->health);
+    health_add(&into->health, &from->health);
     into->has_cycles |= from->has_cycles;
     return true;
 }

@@ -74,3 +74,6 @@ extern const struct trace_protocol pt_protocol, coresight_protocol;
 
 /* NULL if the recording holds no instruction trace. */
 const struct trace_protocol *trace_protocol_of(const struct recording *recording);
+
+/* Drops a decoded piece's bytes from resident memory. */
+void trace_piece_release(const struct trace_piece *piece);

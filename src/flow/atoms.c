@@ -1,0 +1,114 @@
+/* How CoreSight's atoms and addresses move through Arm code. */
+#include "flow/rules.h"
+
+void atoms_arrive(struct walker *walker, uint32_t next)
+{
+    if (!walker->awaiting)
+        return;
+    walker->block = walker->awaiting;
+    walker->awaiting = BLOCK_NONE;
+    walker_leave(walker, true, next);
+}
+
+void atoms_return(struct walker *walker)
+{
+    if (!walker->awaiting)
+        return;
+    uint32_t caller = walker->space.rules.return_stack ? walker_pop(walker) : BLOCK_NONE;
+    atoms_arrive(walker, caller);
+    if (!caller)
+        walker_lose(walker, walker->space.rules.return_stack ? GAP_UNKNOWN_PATH : GAP_MISMATCH);
+}
+
+static void leave_by_atom(struct walker *walker, bool taken)
+{
+    if (taken && walker_block(walker, walker->block)->ending == ENDING_INDIRECT) {
+        walker->awaiting = walker->block;
+        walker->block = BLOCK_NONE;
+    } else {
+        walker_leave(walker, taken, space_next(&walker->space, walker->block, taken));
+    }
+}
+
+void atoms_run_block(struct walker *walker)
+{
+    leave_by_atom(walker, walker_take_bit(walker));
+}
+
+/* Every branch before the one at `address` fell through. */
+static void take_source(struct walker *walker, uint64_t address)
+{
+    while (walker->block) {
+        const struct block *block = walker_block(walker, walker->block);
+        uint64_t start = space_address(&walker->space, walker->block);
+        if (!block->instructions) {
+            walker_lose_code(walker);
+        } else if (address < start || (address - start < block->size && block->ending == ENDING_FALLS)) {
+            walker_lose(walker, GAP_MISMATCH);
+        } else if (address - start < block->size) {
+            leave_by_atom(walker, true);
+            return;
+        } else {
+            walker_leave(walker, false, space_next(&walker->space, walker->block, false));
+        }
+    }
+}
+
+/* Whether no branch lies before the last of the next `count` instructions. */
+static bool path_is_straight(struct walker *walker, uint64_t count)
+{
+    for (uint32_t id = walker->block;; id = space_next(&walker->space, id, false)) {
+        const struct block *block = walker_block(walker, id);
+        if (count <= block->instructions)
+            return true;
+        if (block->ending != ENDING_FALLS)
+            return false;
+        count -= block->instructions;
+    }
+}
+
+static void take_skip(struct walker *walker, const struct trace_event *event)
+{
+    uint64_t left = event->value;
+    if (walker->block && !path_is_straight(walker, left))
+        walker_lose(walker, GAP_UNKNOWN_PATH);
+    while (walker->block && left) {
+        if (left < walker_block(walker, walker->block)->instructions)
+            walker->block = graph_prefix(&walker->space.atlas->graph, walker->block, (unsigned)left);
+        left -= walker_block(walker, walker->block)->instructions;
+        walker_leave(walker, false, space_next(&walker->space, walker->block, false));
+        if (walker->space.atlas->graph.failed)
+            break;
+    }
+    walker->block = BLOCK_NONE;
+    if (event->has_target) {
+        walker->isa = event->isa;
+        walker_resume(walker, event->target);
+    }
+}
+
+bool atoms_event(struct walker *walker, const struct trace_event *event)
+{
+    switch (event->kind) {
+    case EVENT_STOP:
+        atoms_arrive(walker, BLOCK_NONE);
+        walker->block = BLOCK_NONE;
+        walker_empty_stack(walker, true);
+        return false;
+    case EVENT_ASYNC:
+        if (event->has_address && walker->space.rules.return_stack)
+            atoms_return(walker);
+        atoms_arrive(walker, BLOCK_NONE);
+        return true;
+    case EVENT_SOURCE:
+        atoms_return(walker);
+        take_source(walker, event->address);
+        return false;
+    case EVENT_SKIP:
+        atoms_return(walker);
+        take_skip(walker, event);
+        return false;
+    default:
+        return true;
+    }
+}

@@ -1,0 +1,87 @@
+#include "flow/cycles.h"
+
+void cycle_log_init(struct cycle_log *log)
+{
+    log->next_step = log->steps;
+}
+
+void cycle_log_free(struct cycle_log *log)
+{
+    vec_free(&log->blocks);
+}
+
+/* An interval ends at a mark that has cycles, once something has run. Marks come in no pattern that a branch
+ * predictor could learn, so this uses masks. */
+static void find_rates(struct cycle_log *log, const struct trace_batch *batch, uint32_t last_mark,
+                       uint16_t *interval_of_mark, uint64_t *rates, struct tally *tally)
+{
+    uint64_t cycles = log->unspent, total = 0;
+    uint32_t instructions = 0, interval = 0;
+    for (uint32_t mark = log->first_mark; mark <= last_mark; mark++) {
+        instructions += log->instructions[mark];
+        log->instructions[mark] = 0;
+        cycles += batch->cycles[mark];
+        total += batch->cycles[mark];
+        interval_of_mark[mark] = (uint16_t)interval;
+        double rate = (double)(int64_t)(cycles << CYCLE_FRACTION_BITS) / (instructions + !instructions);
+        rates[interval] = (uint64_t)(int64_t)(rate + 0.5);
+        uint32_t ends = (batch->cycles[mark] != 0) & (instructions != 0);
+        interval += ends;
+        instructions &= ends - 1;
+        cycles &= (uint64_t)ends - 1;
+    }
+    rates[interval] = 0;
+    log->unspent = cycles;
+    tally->cycles += total;
+}
+
+void cycle_log_share(struct cycle_log *log, const struct trace_batch *batch, uint32_t last_mark,
+                     struct tally *tally)
+{
+    uint16_t interval_of_mark[BATCH_MARKS + 1] = { 0 };
+    uint64_t rates[BATCH_MARKS + 2];
+    find_rates(log, batch, last_mark, interval_of_mark, rates, tally);
+
+    struct step *steps = tally->steps.steps;
+    for (const struct dated_run *run = log->steps, *end = log->next_step; run < end; run++)
+        steps[run->id].cycles += rates[interval_of_mark[run->mark]];
+    vec_each(run, &log->blocks)
+        if (run->id < tally->blocks.count)
+            tally->blocks.items[run->id].cycles_per_instruction += rates[interval_of_mark[run->mark]];
+
+    log->next_step = log->steps;
+    log->blocks.count = 0;
+    log->first_mark = last_mark + 1;
+}
+
+/* Rounds running sums, so that errors do not add up, and leaves what remains of them with the thread's
+ * costliest range. */
+void cycles_round(struct counts *counts, struct map *cycles_by_thread)
+{
+    struct map costliest = { 0 };
+    uint64_t fraction = 1 << (CYCLE_FRACTION_BITS - 1);
+    vec_each(part, &counts->parts) {
+        uint64_t *total = map_find(cycles_by_thread, (uint32_t)part->thread.pid, (uint32_t)part->thread.tid);
+        uint64_t *best =
+            total ? map_at(&costliest, (uint32_t)part->thread.pid, (uint32_t)part->thread.tid) : NULL;
+        vec_each(range, &part->ranges) {
+            fraction += range->cycles;
+            range->cycles = fraction >> CYCLE_FRACTION_BITS;
+            fraction &= (1 << CYCLE_FRACTION_BITS) - 1;
+            if (!best)
+                continue;
+            *total -= range->cycles;
+            if (!*best || range->cycles > *(uint64_t *)*best)
+                *best = (uintptr_t)&range->cycles;
+        }
+    }
+    for (const struct map_entry *entry = costliest.entries;
+         entry && entry < costliest.entries + costliest.capacity; entry++) {
+        if (!entry->value)
+            continue;
+        int64_t corrected =
+            (int64_t)(*(uint64_t *)entry->value + *map_find(cycles_by_thread, entry->key, entry->subkey));
+        *(uint64_t *)entry->value = (uint64_t)MAX(corrected, 0);
+    }
+    map_free(&costliest);
+}

@@ -1,0 +1,85 @@
+/* Memoised walking: what a block and the next few bits come to, found with one lookup.
+ *
+ * A block that runs often gets a table, and a wider one as it gets hotter. In a table of width w, the step
+ * for n bits, oldest lowest, is at index 1 << n | bits. With n < w, a mark follows those bits. A step runs
+ * until the bits are used, or until only the return stack or the next target can say where flow goes.
+ * Anything unusual, such as a change of mapping, has no step and is left to the plain walker.
+ *
+ * Every step moves the return stack in the same way, so that using one needs no branch: copy `stack` above
+ * the top, add `growth` to the top, and find the next block just above it. */
+#pragma once
+
+#include "flow/graph.h"
+
+#include <stdalign.h>
+
+enum { STEP_PUSHES = 2, TABLE_WIDTH_BITS = 4, TABLE_WIDTH_MASK = (1 << TABLE_WIDTH_BITS) - 1 };
+
+enum step_flag {
+    STEP_TAKES_TARGET = 1, /* the next block is the next mark's */
+    STEP_WATCHED = 2,      /* its last edge is known only as it is taken, and is wanted */
+};
+
+struct step {
+    /* What it pushes, then the next block if that is known. All zero if there is no step. */
+    alignas(32) uint32_t stack[STEP_PUSHES + 1];
+    uint8_t bits; /* that it uses */
+    int8_t growth;
+    uint8_t flags;
+    uint8_t instructions; /* kept exact only in timed tables */
+    uint32_t uses;        /* for its user to count */
+    uint32_t path;        /* index in `paths`; 0 until the step has been worked out */
+    uint64_t cycles;      /* for its user to add to */
+};
+
+/* A path is the block that owns the step, a count, and that many moves. */
+enum { PATH_OWNER, PATH_LENGTH, PATH_MOVES };
+
+static inline uint32_t move_block(uint32_t move)
+{
+    return move >> 1;
+}
+
+static inline bool move_taken(uint32_t move)
+{
+    return move & 1;
+}
+
+struct step_options {
+    size_t memory; /* the most that tables may take */
+    bool timed;    /* no PT step covers both bits and a target, which have different times */
+    bool watch_returns;
+};
+
+struct steps {
+    struct step *steps; /* never moves */
+    size_t count, capacity;
+    VEC(uint32_t) tables; /* by block: first step << TABLE_WIDTH_BITS | width; 0 if it has none */
+    VEC(uint8_t) visits;  /* by block, until it has a table */
+    VEC(uint32_t) paths;
+    struct graph *graph;
+    struct step_options options;
+};
+
+bool steps_init(struct steps *steps, struct graph *graph, const struct step_options *options);
+void steps_free(struct steps *steps);
+
+/* Extends `tables` to every block of the graph, which must be done before looking one up. */
+bool steps_cover_graph(struct steps *steps);
+
+/* The step for `block` when `available` bits precede the next mark, of which `bits` holds the first. */
+static inline struct step *steps_lookup(struct step *steps, const uint32_t *tables, uint32_t block,
+                                        uint64_t bits, uint32_t available)
+{
+    uint32_t table = tables[block];
+    uint32_t width = table & TABLE_WIDTH_MASK;
+    uint32_t leading_one = 1U << MIN(available, width);
+    return &steps[(table >> TABLE_WIDTH_BITS) + leading_one + ((uint32_t)bits & (leading_one - 1))];
+}
+
+/* Like steps_lookup(), but gives the block a table when it has earned one and works the step out if that is
+ * still to do. NULL if there is no step. */
+struct step *steps_prepare(struct steps *steps, uint32_t block, uint64_t bits, uint32_t available);
+
+/* To be told now and then of a step in use, so that its block can be given a wider table. */
+void steps_note_use(struct steps *steps, const struct step *step);
