@@ -17,6 +17,7 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 add_compile_definitions(_GNU_SOURCE)
 add_compile_options(-Wall -Wextra -Wconversion $<$<BOOL:${TAKEN_WERROR}>:-Werror>)
 
+include(GNUInstallDirs)
 include(cmake/Dependencies.cmake)
 
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS src/*.c)
@@ -37,6 +38,8 @@ endif()
 file(GLOB command_sources CONFIGURE_DEPENDS src/cli/*.c)
 add_executable(taken ${command_sources})
 target_link_libraries(taken PRIVATE taken_core)
+
+add_subdirectory(qemu-plugin)
 
 if(TAKEN_TESTS)
   enable_testing()

@@ -1,4 +1,5 @@
 """Fixtures for the tests that drive the built command."""
+import dataclasses
 import os
 import pathlib
 import subprocess
@@ -23,3 +24,44 @@ def corpus():
     if not os.path.isdir(folder):
         pytest.skip("the corpus of public captures is absent")
     return pathlib.Path(folder)
+
+
+@dataclasses.dataclass
+class Recorded:
+    binary: pathlib.Path
+    data: pathlib.Path
+    stdout: str
+    stderr: str
+
+    @property
+    def counts(self):
+        """What QEMU ran: executions by (path, ELF address)."""
+        rows = (line.rsplit(" ", 2) for line in self.data.with_suffix(".counts").read_text().splitlines())
+        return {(path, int(address, 16)): int(count) for path, address, count in rows}
+
+
+@pytest.fixture(scope="session")
+def compile_c(tmp_path_factory):
+    """Compiles C text, or the file at a Path, in a folder of its own. `flags` come last, so they win."""
+    def run(source, *flags, arm=False, compiler=None, name="program"):
+        folder = tmp_path_factory.mktemp(name)
+        if not isinstance(source, pathlib.Path):
+            (folder / f"{name}.c").write_text(source)
+            source = folder / f"{name}.c"
+        compiler = compiler or ("aarch64-linux-gnu-gcc" if arm else "x86_64-linux-gnu-gcc")
+        subprocess.run([compiler, "-O1", "-g", "-o", folder / name, source, *flags], check=True)
+        return folder / name
+    return run
+
+
+@pytest.fixture(scope="session")
+def record(taken, compile_c, tmp_path_factory):
+    """Records under QEMU a binary's Path, or C source as compile_c takes it. `options` go to `taken record`."""
+    def run(program, *arguments, flags=(), arm=False, compiler=None, options=(), **run_options):
+        if not isinstance(program, pathlib.Path) or program.suffix in (".c", ".cc"):
+            program = compile_c(program, *flags, arm=arm, compiler=compiler)
+        data = tmp_path_factory.mktemp("recording") / "perf.data"
+        result = taken("record", "--emulate", "-q", "-o", data, "--counts", data.with_suffix(".counts"), *options,
+                       "--", program, *arguments, **run_options)
+        return Recorded(program, data, result.stdout, result.stderr)
+    return run

@@ -12,5 +12,6 @@
 #include <taken/common.h>
 #include <taken/input.h>
 #include <taken/profile.h>
+#include <taken/record.h>
 
 #endif

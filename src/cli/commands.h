@@ -4,6 +4,7 @@
 /* clang-format off */
 #define EACH_COMMAND(COMMAND) \
     /* Record */ \
+    COMMAND(record) \
     /* Count */ \
     /* Follow in order */ \
     /* Optimise */ \

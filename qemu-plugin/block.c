@@ -1,0 +1,144 @@
+#include "block.h"
+
+#include "base/cursor.h"
+
+#include <Zydis/Zydis.h>
+#include <errno.h>
+
+struct last_instruction {
+    enum ending ending;
+    int64_t displacement; /* of a direct branch, from the end of the instruction */
+};
+
+static enum ending x86_ending(const ZydisDecodedInstruction *decoded)
+{
+    bool direct = decoded->raw.imm[0].is_relative;
+    bool far = decoded->meta.branch_type == ZYDIS_BRANCH_TYPE_FAR;
+    switch (decoded->meta.category) {
+    case ZYDIS_CATEGORY_COND_BR:
+        return ENDS_CONDITIONAL;
+    case ZYDIS_CATEGORY_UNCOND_BR:
+        return direct ? ENDS_JUMP : ENDS_INDIRECT_JUMP;
+    case ZYDIS_CATEGORY_CALL:
+        return far ? ENDS_INDIRECT_JUMP : direct ? ENDS_CALL : ENDS_INDIRECT_CALL;
+    case ZYDIS_CATEGORY_RET:
+        return decoded->mnemonic == ZYDIS_MNEMONIC_RET && !far ? ENDS_RETURN : ENDS_INDIRECT_JUMP;
+    case ZYDIS_CATEGORY_SYSCALL:
+        return ENDS_SYSCALL;
+    case ZYDIS_CATEGORY_INTERRUPT:
+        return ENDS_TRAP;
+    default:
+        return decoded->attributes & (ZYDIS_ATTRIB_HAS_REP | ZYDIS_ATTRIB_HAS_REPE | ZYDIS_ATTRIB_HAS_REPNE)
+                   ? ENDS_REPEAT
+                   : ENDS_PLAIN;
+    }
+}
+
+static bool x86_classify(const uint8_t *bytes, size_t size, struct last_instruction *last)
+{
+    ZydisDecoder decoder;
+    ZydisDecodedInstruction decoded;
+    ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
+    if (!ZYAN_SUCCESS(ZydisDecoderDecodeInstruction(&decoder, NULL, bytes, size, &decoded)))
+        return false;
+    last->ending = x86_ending(&decoded);
+    last->displacement = decoded.raw.imm[0].is_relative ? decoded.raw.imm[0].value.s : 0;
+    return true;
+}
+
+static const struct {
+    uint32_t mask, value;
+    enum ending ending;
+    unsigned offset_shift, offset_bits;
+} a64_branches[] = {
+    { 0x7c000000, 0x14000000, ENDS_JUMP, 0, 26 },         /* B, BL */
+    { 0xff000000, 0x54000000, ENDS_CONDITIONAL, 5, 19 },  /* B.cond */
+    { 0x7e000000, 0x34000000, ENDS_CONDITIONAL, 5, 19 },  /* CBZ, CBNZ */
+    { 0x7e000000, 0x36000000, ENDS_CONDITIONAL, 5, 14 },  /* TBZ, TBNZ */
+    { 0xfe000000, 0xd6000000, ENDS_INDIRECT_JUMP, 0, 0 }, /* BR, BLR, RET */
+    { 0xffe0001f, 0xd4000001, ENDS_SYSCALL, 0, 0 },       /* SVC */
+    { 0xfffff0ff, 0xd50330df, ENDS_JUMP, 0, 0 },          /* ISB */
+};
+
+static bool a64_classify(uint32_t word, struct last_instruction *last)
+{
+    for (size_t i = 0; i < LENGTH_OF(a64_branches); i++) {
+        if ((word & a64_branches[i].mask) != a64_branches[i].value)
+            continue;
+        unsigned bits = a64_branches[i].offset_bits;
+        last->ending = a64_branches[i].ending;
+        if (bits)
+            last->displacement =
+                4 * (int64_t)((int32_t)(word >> a64_branches[i].offset_shift << (32 - bits)) >> (32 - bits)) -
+                4;
+    }
+    return true;
+}
+
+static bool classify(const struct qemu_plugin_insn *insn, struct last_instruction *last)
+{
+    uint8_t bytes[16] = { 0 };
+    size_t size = qemu_read_instruction(insn, bytes, sizeof bytes);
+    return process.session->encoding.arm ? a64_classify(load_u32(bytes), last)
+                                         : x86_classify(bytes, size, last);
+}
+
+static struct tally *create_tallies(const struct block *block, uint32_t mapping)
+{
+    uint64_t first = atomic_fetch_add(&process.session->tally_count, block->count);
+    if (first + block->count > TALLY_LIMIT) {
+        errno = EOVERFLOW;
+        process_report_failure();
+        return NULL;
+    }
+    struct tally *tallies = &process.session->tallies[first];
+    for (uint32_t i = 0; i < block->count; i++)
+        tallies[i] = (struct tally){ block_address(block, i), 0, mapping, i + 1 == block->count };
+    return tallies;
+}
+
+static void describe_ending(struct block *block, const struct qemu_plugin_insn *insn,
+                            struct last_instruction last)
+{
+    block->end = qemu_plugin_insn_vaddr(insn) + qemu_plugin_insn_size(insn);
+    block->ending = last.ending;
+    /* A system call leads to the kernel. If no call is reported, the block faulted. */
+    if (last.ending == ENDS_SYSCALL || last.ending == ENDS_TRAP)
+        return;
+    block->successors[0] = block->end + (uint64_t)last.displacement;
+    block->successors[1] = last.ending == ENDS_CONDITIONAL ? block->end : block->successors[0];
+}
+
+struct block *block_create(struct qemu_plugin_tb *tb)
+{
+    uint32_t count = (uint32_t)qemu_plugin_tb_n_insns(tb);
+    struct last_instruction last = { ENDS_PLAIN, 0 };
+    /* QEMU 7 lists an x86 instruction that crosses a page, cut short, and then leaves it to the next block.
+     */
+    if (!classify(qemu_plugin_tb_get_insn(tb, count - 1), &last) && count > 1)
+        classify(qemu_plugin_tb_get_insn(tb, --count - 1), &last);
+
+    struct block *block = calloc(1, sizeof *block + count * sizeof block->offsets[0]);
+    if (!block)
+        abort();
+    block->start = qemu_plugin_insn_vaddr(qemu_plugin_tb_get_insn(tb, 0));
+    block->count = count;
+    block->cycles = count / 2 + 1;
+    for (uint32_t i = 0; i < count; i++)
+        block->offsets[i] = (uint16_t)(qemu_plugin_insn_vaddr(qemu_plugin_tb_get_insn(tb, i)) - block->start);
+    describe_ending(block, qemu_plugin_tb_get_insn(tb, count - 1), last);
+
+    struct code_mapping mapping = mappings_find(block->start);
+    block->origin = mapping.origin;
+    if (process.session->counts && mapping.origin == ORIGIN_FILE)
+        block->tallies = create_tallies(block, mapping.id);
+    return block;
+}
+
+uint32_t block_find(const struct block *block, uint64_t address)
+{
+    uint32_t index = 0;
+    while (index < block->count && block_address(block, index) != address)
+        index++;
+    return index;
+}

@@ -1,0 +1,125 @@
+/* The QEMU user-mode plugin behind `taken record --emulate`. record/session.h describes what it writes. */
+#include "follow.h"
+#include "signals.h"
+
+#include <stdio.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+enum call {
+    CALL_OTHER,
+    CALL_CLONE,
+    CALL_EXECVE,
+    CALL_EXECVEAT,
+    CALL_EXIT,
+    CALL_EXIT_GROUP,
+    CALL_MMAP,
+    CALL_MPROTECT,
+    CALL_PRCTL,
+    CALL_SIGACTION,
+    CALL_SIGRETURN,
+};
+
+static const struct {
+    int x86_64, aarch64;
+    enum call call;
+} calls[] = {
+    { 9, 222, CALL_MMAP },       { 10, 226, CALL_MPROTECT }, { 13, 134, CALL_SIGACTION },
+    { 15, 139, CALL_SIGRETURN }, { 56, 220, CALL_CLONE },    { 57, 220, CALL_CLONE },
+    { 58, 220, CALL_CLONE },     { 435, 435, CALL_CLONE },   { 59, 221, CALL_EXECVE },
+    { 322, 281, CALL_EXECVEAT }, { 60, 93, CALL_EXIT },      { 231, 94, CALL_EXIT_GROUP },
+    { 157, 167, CALL_PRCTL },
+};
+
+enum { LARGEST_ERRNO = 4095 };
+
+static enum call identify(int64_t number)
+{
+    for (size_t i = 0; i < LENGTH_OF(calls); i++) {
+        if (number == (process.session->encoding.arm ? calls[i].aarch64 : calls[i].x86_64))
+            return calls[i].call;
+    }
+    return CALL_OTHER;
+}
+
+static void log_for_thread(const struct thread *thread, enum event_kind kind, const char *text)
+{
+    process_log((struct event){ .kind = kind, .time = thread->log->encoder.clock + 1 }, text);
+}
+
+void on_syscall(int64_t number, const uint64_t arguments[3])
+{
+    struct thread *thread = thread_self();
+    enum call call = identify(number);
+    follow_into_kernel(thread);
+    memcpy(thread->syscall_arguments, arguments, sizeof thread->syscall_arguments);
+    thread->leaves_handler = call == CALL_SIGRETURN;
+    thread->log->exited = call == CALL_EXIT || call == CALL_EXIT_GROUP;
+    if (call == CALL_SIGACTION)
+        signals_note_action(arguments[0], arguments[1]);
+    else if (call == CALL_EXECVE || call == CALL_EXECVEAT)
+        log_for_thread(thread, EVENT_ESCAPE,
+                       call == CALL_EXECVE ? exec_follow(arguments) : "a file descriptor");
+    else if (call == CALL_EXIT)
+        thread_exit(thread);
+}
+
+static void log_name(const struct thread *thread, uint64_t address)
+{
+    char name[16];
+    snprintf(name, sizeof name, "%.15s", (const char *)guest_pointer(address));
+    log_for_thread(thread, EVENT_RENAME, name);
+}
+
+void on_syscall_return(int64_t number, int64_t result)
+{
+    struct thread *thread = thread_self();
+    const uint64_t *arguments = thread->syscall_arguments;
+    enum call call = identify(number);
+    if (call == CALL_EXECVE || call == CALL_EXECVEAT)
+        log_for_thread(thread, EVENT_ESCAPE_FAILED, "");
+    if (result < 0 && result >= -LARGEST_ERRNO)
+        return;
+    if (call == CALL_CLONE && getpid() != process.pid)
+        thread_after_fork(thread);
+    else if (call == CALL_MMAP)
+        mappings_map(thread, (uint64_t)result, arguments[1], arguments[2]);
+    else if (call == CALL_MPROTECT)
+        mappings_protect(thread, arguments[0], arguments[1], arguments[2]);
+    else if (call == CALL_SIGACTION && arguments[1])
+        signals_watch_host();
+    else if (call == CALL_PRCTL && arguments[0] == PR_SET_NAME)
+        log_name(thread, arguments[1]);
+}
+
+void on_translation(struct qemu_plugin_tb *tb)
+{
+    static bool started; /* set before there is a second thread */
+    if (!started) {
+        const struct qemu_plugin_insn *first = qemu_plugin_tb_get_insn(tb, 0);
+        started = true;
+        process.guest_base = (uintptr_t)qemu_plugin_insn_haddr(first) - qemu_plugin_insn_vaddr(first);
+        mappings_start(thread_self(), qemu_plugin_insn_vaddr(first));
+    }
+    if (qemu_plugin_tb_n_insns(tb))
+        follow_block(tb, block_create(tb));
+}
+
+static const char *find_argument(int argc, char **argv, const char *prefix)
+{
+    for (int i = 0; i < argc; i++) {
+        if (strncmp(argv[i], prefix, strlen(prefix)) == 0)
+            return argv[i] + strlen(prefix);
+    }
+    return "";
+}
+
+int on_install(int argc, char **argv)
+{
+    process.name = find_argument(argc, argv, "name=");
+    if (process_join_session(find_argument(argc, argv, "folder=")))
+        return 0;
+    fputs("taken: this plugin works only under `taken record` of its own version\n", stderr);
+    return 1;
+}

@@ -1,0 +1,29 @@
+/* The part of QEMU's plugin interface that taken uses, in one form for versions 1 (QEMU 7.2) to 7
+ * (QEMU 11.1). Debian 12 ships no header for it. */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+struct qemu_plugin_tb;
+struct qemu_plugin_insn;
+
+/* The same in every version. */
+size_t qemu_plugin_tb_n_insns(const struct qemu_plugin_tb *tb);
+struct qemu_plugin_insn *qemu_plugin_tb_get_insn(const struct qemu_plugin_tb *tb, size_t index);
+size_t qemu_plugin_insn_size(const struct qemu_plugin_insn *insn);
+uint64_t qemu_plugin_insn_vaddr(const struct qemu_plugin_insn *insn);
+void *qemu_plugin_insn_haddr(const struct qemu_plugin_insn *insn);
+uint64_t qemu_plugin_start_code(void);
+uint64_t qemu_plugin_end_code(void);
+void qemu_plugin_register_vcpu_tb_exec_cb(struct qemu_plugin_tb *tb, void (*callback)(unsigned, void *),
+                                          int register_use, void *data);
+
+/* Copies at most `size` bytes of an instruction, and returns how many. */
+size_t qemu_read_instruction(const struct qemu_plugin_insn *insn, uint8_t *bytes, size_t size);
+
+/* What QEMU calls, on the guest thread concerned. */
+int on_install(int argc, char **argv);
+void on_translation(struct qemu_plugin_tb *tb);
+void on_syscall(int64_t number, const uint64_t arguments[3]);
+void on_syscall_return(int64_t number, int64_t result);

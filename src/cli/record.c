@@ -1,0 +1,174 @@
+#include "cli.h"
+
+#include <signal.h>
+#include <string.h>
+#include <sys/wait.h>
+
+static const char *const source_names[] = { "any", "pt", "coresight", "spe", NULL };
+
+static struct taken_record_options settings = { .size = sizeof settings, .output = "perf.data" };
+static int source;
+static uint64_t pid;
+static bool emulate, dry_run, quiet, cycles, no_return_compression, snapshot, kernel, timeless, unformatted;
+
+static const struct cli_option options[] = {
+    { "output", 'o', "FILE", "the recording (default: perf.data)", .text = &settings.output },
+    { "emulate", 0, NULL, "run under QEMU even if the CPU can trace", .flag = &emulate },
+    { "source", 0, NULL, "the trace hardware to use", .choice = &source, .choices = source_names },
+    { "cycles", 0, NULL, "cycle-accurate trace", .flag = &cycles },
+    { "no-return-compression", 0, NULL, "PT: give every return its address", .flag = &no_return_compression },
+    { "dry-run", 'n', NULL, "only show the perf or QEMU command", .flag = &dry_run },
+    { "quiet", 'q', NULL, "print only warnings and errors", .flag = &quiet },
+    { "pid", 'p', "PID", "hardware: trace a running process", .number = &pid },
+    { "snapshot", 'S', NULL, "hardware: keep the latest trace, at each SIGUSR2 and at the end",
+      .flag = &snapshot },
+    { "filter", 0, "FILTER", "hardware: trace only some code, as in 'filter main @ ./app'",
+      .text = &settings.filter },
+    { "kernel", 'k', NULL, "hardware: trace the kernel too", .flag = &kernel },
+    { "buffer-size", 0, "MIB", "hardware: the trace buffer of each CPU", .number = &settings.buffer_mib },
+    { "qemu", 0, "FILE", "emulated: the QEMU to use", .text = &settings.qemu },
+    { "sysroot", 0, "DIR", "emulated: where the program's loader and libraries are",
+      .text = &settings.sysroot },
+    { "counts", 0, "FILE", "emulated: also write the true count of every instruction",
+      .text = &settings.counts },
+    { "cpus", 0, "N", "emulated PT: a buffer for each CPU, with migrations", .number = &settings.cpus },
+    { "timeless", 0, NULL, "emulated: no time in the trace or the records", .flag = &timeless },
+    { "unformatted", 0, NULL, "emulated ETM: no formatter frames, as from TRBE", .flag = &unformatted },
+    { "sync", 0, "BYTES", "emulated: trace between synchronisation points", .number = &settings.sync_bytes },
+    { "interrupts", 0, "CYCLES", "emulated: mean time between interrupts",
+      .number = &settings.interrupt_cycles },
+    { 0 },
+};
+
+static void settle_settings(struct text_list operands)
+{
+    if (!operands.count && !pid)
+        cli_usage_error("give a command to record, or --pid");
+    if (pid > INT32_MAX)
+        cli_usage_error("--pid is too large for a process ID");
+    if (emulate && source)
+        cli_usage_error("--source names hardware, so it does not go with --emulate");
+    settings.command = operands.items;
+    settings.source = emulate ? TAKEN_SOURCE_EMULATOR : (enum taken_source)source;
+    settings.pid = (int32_t)pid;
+    settings.cycles = cycles;
+    settings.no_return_compression = no_return_compression;
+    settings.snapshot = snapshot;
+    settings.kernel = kernel;
+    settings.timeless = timeless;
+    settings.unformatted = unformatted;
+}
+
+/* As bash would read it back, and with no control character left to act on a terminal. */
+static void print_shell_word(FILE *stream, const char *word)
+{
+    static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789%+,-./:=@_";
+    if (*word && !word[strspn(word, plain)]) {
+        fputs(word, stream);
+        return;
+    }
+    bool printable = true;
+    for (const char *at = word; *at; at++)
+        printable &= *at >= ' ' && *at <= '~' && *at != '\'';
+    fputs(printable ? "'" : "$'", stream);
+    for (const unsigned char *at = (const unsigned char *)word; *at; at++) {
+        bool literal = printable || (*at >= ' ' && *at <= '~' && *at != '\'' && *at != '\\');
+        fprintf(stream, literal ? "%c" : "\\x%02x", *at);
+    }
+    fputc('\'', stream);
+}
+
+static void print_command(FILE *stream, const char *const *command)
+{
+    for (; *command; command++) {
+        print_shell_word(stream, *command);
+        fputc(command[1] ? ' ' : '\n', stream);
+    }
+}
+
+static void announce(const struct taken_recorder *recorder)
+{
+    if (taken_recorder_source(recorder) != TAKEN_SOURCE_EMULATOR) {
+        fputs("taken: running ", stderr);
+        print_command(stderr, taken_recorder_command(recorder));
+    } else if (!emulate) {
+        fputs("taken: this machine has no trace hardware, so the program runs under QEMU\n", stderr);
+    }
+}
+
+/* A terminal signals the program itself; what another process sends here is passed on. */
+static void pass_signals_until_exit(pid_t child, const sigset_t *signals)
+{
+    for (;;) {
+        siginfo_t received, ended = { 0 };
+        if (waitid(P_PID, (id_t)child, &ended, WEXITED | WNOHANG | WNOWAIT) != 0 || ended.si_pid)
+            return;
+        int number = sigwaitinfo(signals, &received);
+        if (number > 0 && number != SIGCHLD && received.si_code != SI_KERNEL)
+            kill(child, number);
+    }
+}
+
+static bool record(struct taken_recorder *recorder, int *wait_status, struct taken_error *err)
+{
+    static const int awaited[] = { SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2 };
+    sigset_t signals;
+    sigemptyset(&signals);
+    for (size_t i = 0; i < sizeof awaited / sizeof *awaited; i++)
+        sigaddset(&signals, awaited[i]);
+    signal(SIGCHLD, SIG_DFL);
+    sigprocmask(SIG_BLOCK, &signals, NULL);
+    pid_t child = taken_recorder_start(recorder, err);
+    if (!child)
+        return false;
+    pass_signals_until_exit(child, &signals);
+    return taken_recorder_finish(recorder, wait_status, err);
+}
+
+static void report_result(const struct taken_recorder *recorder)
+{
+    const struct taken_warning *warning;
+    for (size_t i = 0; (warning = taken_recorder_warning(recorder, i)); i++)
+        cli_print_warning(warning);
+    if (quiet || taken_recorder_source(recorder) != TAKEN_SOURCE_EMULATOR)
+        return;
+    fputs("taken: wrote ", stderr);
+    print_shell_word(stderr, settings.output);
+    fputs(" (emulated: counts are exact, time is invented)\n", stderr);
+}
+
+static int run(struct text_list operands)
+{
+    struct taken_error err;
+    int wait_status = 0;
+    settle_settings(operands);
+    struct taken_recorder *recorder = taken_recorder_open(&settings, &err);
+    bool ok = recorder;
+    if (ok && dry_run) {
+        print_command(stdout, taken_recorder_command(recorder));
+    } else if (ok) {
+        if (!quiet)
+            announce(recorder);
+        if ((ok = record(recorder, &wait_status, &err)))
+            report_result(recorder);
+    }
+    taken_recorder_close(recorder);
+    int status = cli_finish(NULL, ok, &err);
+    return status                     ? status
+           : WIFSIGNALED(wait_status) ? 128 + WTERMSIG(wait_status)
+                                      : WEXITSTATUS(wait_status);
+}
+
+const struct command record_command = {
+    .name = "record",
+    .summary = "Trace a program, on hardware or under an emulator",
+    .operands = "[--] COMMAND [ARGUMENT...]",
+    .description =
+        "Where the machine has Intel PT, CoreSight or SPE, runs perf record with settings that suit it. "
+        "Elsewhere, or with --emulate, runs an x86-64 or AArch64 program under QEMU and writes the PT or "
+        "ETM trace that a core would have: its counts are exact and its time is invented.\n"
+        "The program keeps the standard streams, and its exit status becomes that of taken.",
+    .options = options,
+    .runs_a_program = true,
+    .run = run,
+};

@@ -1,0 +1,142 @@
+/* Writes the packets that a core tracing user space would: Intel PT, or ETMv4 without speculation or a return
+ * stack. Part of both the QEMU plugin and the library, which ends the streams of threads that were killed.
+ *
+ * The caller keeps ENCODER_ROOM bytes free after `cursor` before each call, and advances `clock`. */
+#pragma once
+
+#include "base/macros.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+
+enum {
+    ENCODER_ROOM = 1024,
+    /* The invented core runs at the rate of its TSC, 1 GHz. */
+    PT_TSC_PER_CTC = 100,
+    PT_MTC_PERIOD = 9,
+    PT_MTC_CYCLES = PT_TSC_PER_CTC << PT_MTC_PERIOD,
+    PT_BUS_RATIO = 24,
+    PT_RETURN_STACK = 64,
+    ETM_ATOM_LIMIT = 24,
+};
+
+/* How a block of code ends. */
+enum ending {
+    ENDS_PLAIN,
+    ENDS_REPEAT, /* a rep prefix: QEMU loops on it, and a core does not */
+    ENDS_SYSCALL,
+    ENDS_TRAP,
+    ENDS_CONDITIONAL,
+    ENDS_JUMP, /* also ISB, as a jump to the next instruction */
+    ENDS_CALL,
+    ENDS_INDIRECT_JUMP,
+    ENDS_INDIRECT_CALL,
+    ENDS_RETURN,
+};
+
+struct encoding {
+    bool arm, timed, cycles, return_compression;
+};
+
+struct encoder {
+    uint8_t *cursor;
+    uint64_t clock;
+    struct encoding encoding;
+    int32_t tid;
+    uint32_t outcomes, outcome_count; /* of branches, not yet written */
+    union {
+        struct {
+            uint64_t last_ip, last_cyc, last_mtc;
+            uint32_t top, depth;
+            uint64_t returns[PT_RETURN_STACK];
+        } pt;
+        uint64_t etm_history[3];
+    };
+};
+
+static inline void encoder_put(struct encoder *encoder, uint64_t little_endian, unsigned size)
+{
+    uint8_t *bytes = encoder->cursor;
+    for (unsigned i = 0; i < size; i++)
+        bytes[i] = (uint8_t)(little_endian >> 8 * i);
+    encoder->cursor = bytes + size;
+}
+
+/* What the two formats do at the same points. */
+struct encoder_steps {
+    /* Tracing starts at `address`; if `synchronise`, a decoder can start here too. */
+    void (*resume)(struct encoder *encoder, uint64_t address, bool synchronise);
+    /* A decoder can start at `address`, which a branch has just reached. */
+    void (*synchronise)(struct encoder *encoder, uint64_t address);
+    /* Tracing stops before the instruction at `address`. */
+    void (*interrupt)(struct encoder *encoder, uint64_t address);
+    /* Tracing stops after the system call that ends at `address`. */
+    void (*system_call)(struct encoder *encoder, uint64_t address);
+};
+
+extern const struct encoder_steps pt_steps, etm_steps;
+
+static inline const struct encoder_steps *encoder_steps(const struct encoder *encoder)
+{
+    return encoder->encoding.arm ? &etm_steps : &pt_steps;
+}
+
+void pt_write_outcomes(struct encoder *encoder);
+void pt_write_target(struct encoder *encoder, uint64_t address);
+/* Writes the MTC packets that have fallen due, and returns when the next one does. */
+uint64_t pt_write_time(struct encoder *encoder);
+void etm_write_atoms(struct encoder *encoder);
+void etm_write_target(struct encoder *encoder, uint64_t address);
+
+static inline void pt_add_outcome(struct encoder *encoder, bool taken)
+{
+    encoder->outcomes = encoder->outcomes << 1 | taken;
+    if (++encoder->outcome_count == 6)
+        pt_write_outcomes(encoder);
+}
+
+static inline void pt_add_call(struct encoder *encoder, uint64_t return_address)
+{
+    encoder->pt.returns[++encoder->pt.top % PT_RETURN_STACK] = return_address;
+    encoder->pt.depth += encoder->pt.depth < PT_RETURN_STACK;
+}
+
+static inline void pt_add_return(struct encoder *encoder, uint64_t to)
+{
+    if (encoder->encoding.return_compression && encoder->pt.depth &&
+        encoder->pt.returns[encoder->pt.top % PT_RETURN_STACK] == to) {
+        encoder->pt.top--;
+        encoder->pt.depth--;
+        pt_add_outcome(encoder, true);
+    } else {
+        /* Decoders disagree on whether this return pops, so nothing older is relied on again. */
+        encoder->pt.depth = 0;
+        pt_write_target(encoder, to);
+    }
+}
+
+/* The block that ends at `end` passed control to `to`. */
+static ALWAYS_INLINE void pt_add_branch(struct encoder *encoder, enum ending ending, uint64_t end,
+                                        uint64_t to)
+{
+    if (ending == ENDS_CONDITIONAL)
+        pt_add_outcome(encoder, to != end);
+    else if (ending == ENDS_RETURN)
+        pt_add_return(encoder, to);
+    else if (ending >= ENDS_INDIRECT_JUMP)
+        pt_write_target(encoder, to);
+    if (ending == ENDS_INDIRECT_CALL || (ending == ENDS_CALL && to != end))
+        pt_add_call(encoder, end);
+}
+
+static ALWAYS_INLINE void etm_add_branch(struct encoder *encoder, enum ending ending, uint64_t end,
+                                         uint64_t to)
+{
+    if (ending < ENDS_CONDITIONAL)
+        return;
+    encoder->outcomes |= (uint32_t)((ending != ENDS_CONDITIONAL) | (to != end)) << encoder->outcome_count++;
+    if (ending >= ENDS_INDIRECT_JUMP)
+        etm_write_target(encoder, to);
+    else if (encoder->outcome_count == ETM_ATOM_LIMIT)
+        etm_write_atoms(encoder);
+}

@@ -1,0 +1,7 @@
+/* Warnings about what emulation could not follow. */
+#pragma once
+
+#include "record/journal.h"
+
+void warn_of_thread(struct warnings *warnings, const struct thread_log *log);
+void warn_of_journal(struct warnings *warnings, const struct journal *journal);

@@ -1,0 +1,131 @@
+#include "record/encoder.h"
+
+enum {
+    PT_TIP_PGD = 0x01,
+    PT_TIP = 0x0d,
+    PT_TIP_PGE = 0x11,
+    PT_TSC = 0x19,
+    PT_FUP = 0x1d,
+    PT_MTC = 0x59,
+    PT_MODE_64_BIT = 0x0199,
+    PT_CBR = 0x0302,
+    PT_MODE_NO_TRANSACTION = 0x2099,
+    PT_PSBEND = 0x2302,
+    PT_TMA = 0x7302,
+    PT_PSB_PAIR = 0x8202,
+    /* After a longer pause a PSB is shorter than the MTC packets. */
+    LONGEST_MTC_RUN = 16,
+};
+
+static void write_cycles(struct encoder *encoder)
+{
+    uint64_t cycles = encoder->clock - encoder->pt.last_cyc;
+    if (!encoder->encoding.cycles || !cycles)
+        return;
+    encoder->pt.last_cyc = encoder->clock;
+    encoder_put(encoder, (cycles & 31) << 3 | (uint64_t)(cycles > 31) << 2 | 3, 1);
+    for (cycles >>= 5; cycles; cycles >>= 7)
+        encoder_put(encoder, (cycles & 127) << 1 | (cycles > 127), 1);
+}
+
+void pt_write_outcomes(struct encoder *encoder)
+{
+    if (!encoder->outcome_count)
+        return;
+    write_cycles(encoder);
+    encoder_put(encoder, (1U << encoder->outcome_count | encoder->outcomes) << 1, 1);
+    encoder->outcomes = encoder->outcome_count = 0;
+}
+
+static void write_ip(struct encoder *encoder, unsigned opcode, uint64_t ip)
+{
+    uint64_t changed = ip ^ encoder->pt.last_ip;
+    unsigned form = changed >> 32 ? 3 : changed >> 16 ? 2 : 1;
+    encoder_put(encoder, ip << 8 | form << 5 | opcode, 7);
+    encoder->cursor -= 6 - 2 * form;
+    encoder->pt.last_ip = ip;
+}
+
+static void write_timed_ip(struct encoder *encoder, unsigned opcode, uint64_t ip)
+{
+    pt_write_outcomes(encoder);
+    write_cycles(encoder);
+    write_ip(encoder, opcode, ip);
+}
+
+void pt_write_target(struct encoder *encoder, uint64_t address)
+{
+    write_timed_ip(encoder, PT_TIP, address);
+}
+
+uint64_t pt_write_time(struct encoder *encoder)
+{
+    if (!encoder->encoding.timed)
+        return UINT64_MAX;
+    while (encoder->pt.last_mtc < encoder->clock / PT_MTC_CYCLES) {
+        write_cycles(encoder);
+        encoder_put(encoder, ++encoder->pt.last_mtc << 8 | PT_MTC, 2);
+    }
+    return (encoder->pt.last_mtc + 1) * PT_MTC_CYCLES;
+}
+
+static void begin_psb(struct encoder *encoder)
+{
+    uint64_t clock = encoder->clock;
+    pt_write_outcomes(encoder);
+    for (int i = 0; i < 8; i++)
+        encoder_put(encoder, PT_PSB_PAIR, 2);
+    encoder->pt.last_ip = encoder->pt.depth = 0;
+    encoder->pt.last_cyc = clock;
+    encoder->pt.last_mtc = clock / PT_MTC_CYCLES;
+    if (encoder->encoding.timed) {
+        encoder_put(encoder, clock << 8 | PT_TSC, 8);
+        encoder_put(encoder, clock / PT_TSC_PER_CTC << 16 | PT_TMA, 4);
+        encoder_put(encoder, clock % PT_TSC_PER_CTC << 8, 3);
+    }
+    encoder_put(encoder, PT_BUS_RATIO << 16 | PT_CBR, 4);
+}
+
+static void end_psb(struct encoder *encoder)
+{
+    encoder_put(encoder, PT_PSBEND, 2);
+    encoder_put(encoder, 0, encoder->clock % 8); /* hardware pads too */
+}
+
+static void synchronise(struct encoder *encoder, uint64_t address)
+{
+    begin_psb(encoder);
+    encoder_put(encoder, PT_MODE_NO_TRANSACTION, 2);
+    encoder_put(encoder, PT_MODE_64_BIT, 2);
+    write_ip(encoder, PT_FUP, address);
+    end_psb(encoder);
+}
+
+static void resume(struct encoder *encoder, uint64_t address, bool synchronised)
+{
+    bool long_pause = encoder->clock / PT_MTC_CYCLES - encoder->pt.last_mtc > LONGEST_MTC_RUN;
+    if (synchronised || (long_pause && encoder->encoding.timed)) {
+        begin_psb(encoder);
+        end_psb(encoder);
+    }
+    pt_write_time(encoder);
+    write_cycles(encoder);
+    encoder_put(encoder, PT_MODE_64_BIT, 2);
+    write_ip(encoder, PT_TIP_PGE, address);
+}
+
+static void interrupt(struct encoder *encoder, uint64_t address)
+{
+    write_timed_ip(encoder, PT_FUP, address);
+    encoder_put(encoder, PT_TIP_PGD, 1);
+}
+
+static void system_call(struct encoder *encoder, uint64_t address)
+{
+    (void)address;
+    pt_write_outcomes(encoder);
+    write_cycles(encoder);
+    encoder_put(encoder, PT_TIP_PGD, 1);
+}
+
+const struct encoder_steps pt_steps = { resume, synchronise, interrupt, system_call };

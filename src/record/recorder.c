@@ -1,0 +1,90 @@
+#include "record/recorder.h"
+
+#include "base/error.h"
+#include "base/options.h"
+#include "record/child.h"
+
+#include <unistd.h>
+
+bool refuse_options(const struct option_use *options, const char *reason, struct taken_error *err)
+{
+    for (; options->name; options++) {
+        if (options->used)
+            return fail_with(err, TAKEN_BAD_OPTION, "%s %s", options->name, reason);
+    }
+    return true;
+}
+
+static bool prepare(struct taken_recorder *recorder, struct taken_error *err)
+{
+    struct taken_record_options *options = &recorder->options;
+    if (!options->output)
+        options->output = "perf.data";
+    if (options->command && !options->command[0])
+        options->command = NULL;
+    if (!options->command && !options->pid)
+        return fail_with(err, TAKEN_BAD_OPTION, "there is nothing to record: give a command, or --pid");
+    if (options->source > TAKEN_SOURCE_EMULATOR)
+        return fail_with(err, TAKEN_BAD_OPTION, "there is no source %u", options->source);
+    if (options->source == TAKEN_SOURCE_ANY)
+        options->source = hardware_detect();
+    recorder->environment = environ;
+    return (options->source == TAKEN_SOURCE_EMULATOR ? emulation_prepare : hardware_prepare)(recorder, err) &&
+           (!recorder->command.out_of_memory || fail_no_memory(err));
+}
+
+struct taken_recorder *taken_recorder_open(const struct taken_record_options *options,
+                                           struct taken_error *err)
+{
+    struct taken_recorder *recorder = calloc(1, sizeof *recorder);
+    if (!recorder) {
+        (void)fail_no_memory(err);
+        return NULL;
+    }
+    warnings_init(&recorder->warnings);
+    if (options_copy(&recorder->options, sizeof recorder->options, options, err) && prepare(recorder, err))
+        return recorder;
+    taken_recorder_close(recorder);
+    return NULL;
+}
+
+void taken_recorder_close(struct taken_recorder *recorder)
+{
+    if (!recorder)
+        return;
+    emulation_free(recorder->emulation);
+    words_free(&recorder->command);
+    warnings_free(&recorder->warnings);
+    free(recorder);
+}
+
+enum taken_source taken_recorder_source(const struct taken_recorder *recorder)
+{
+    return recorder->options.source;
+}
+
+const char *const *taken_recorder_command(const struct taken_recorder *recorder)
+{
+    return (const char *const *)recorder->command.list.items;
+}
+
+int32_t taken_recorder_start(struct taken_recorder *recorder, struct taken_error *err)
+{
+    if (recorder->child)
+        return fail_with(err, TAKEN_BAD_OPTION, "a recorder starts only once");
+    recorder->child = child_start(recorder->command.list.items, recorder->environment, STDOUT_FILENO, err);
+    return recorder->child;
+}
+
+bool taken_recorder_finish(struct taken_recorder *recorder, int *wait_status, struct taken_error *err)
+{
+    if (!recorder->child)
+        return fail_with(err, TAKEN_BAD_OPTION, "the recorder has not been started");
+    return child_wait(recorder->child, wait_status, err) &&
+           (recorder->emulation ? emulation_finish : hardware_finish)(recorder, err);
+}
+
+const struct taken_warning *taken_recorder_warning(const struct taken_recorder *recorder, size_t index)
+{
+    return index < recorder->warnings.list.count ? &recorder->warnings.list.items[index] : NULL;
+}

@@ -1,0 +1,94 @@
+/* What the QEMU plugin leaves for the recorder in a temporary folder. Everything is either in a shared
+ * mapping or already written, so a program that crashes, is killed or calls exec loses nothing.
+ *
+ *   session    one struct session, mapped by every process, then a struct tally for each translated
+ * instruction events     struct events, appended by every process N.thread   the struct thread_log of the Nth
+ * thread to start; exec starts a new one N.trace    its packets, but for those still in the log's buffer
+ *
+ * Time is invented, in cycles. Each thread has a clock, which catches up with the session's whenever the
+ * thread leaves the kernel, so that causes come before their effects. */
+#pragma once
+
+#include "record/encoder.h"
+
+#include <limits.h>
+#include <stdatomic.h>
+
+#define SESSION_FILE "%s/session"
+#define EVENTS_FILE "%s/events"
+#define THREAD_FILE "%s/%u.thread"
+#define TRACE_FILE "%s/%u.trace"
+
+enum { SESSION_VERSION = 1, TALLY_LIMIT = 1 << 25, TRACE_BUFFER_SIZE = 1 << 18 };
+
+/* Counts one instruction of a block. It ran as often as the `stops` of it and of the rest of its block add up
+ * to, so that running a whole block costs one addition. */
+struct tally {
+    uint64_t address;
+    _Atomic int64_t stops;
+    uint32_t mapping;
+    bool ends_block;
+};
+
+struct session {
+    uint32_t version;
+    int interface_version; /* of QEMU's plugins */
+    struct encoding encoding;
+    bool counts, migrates;
+    uint64_t sync_bytes, interrupt_cycles;
+    char folder[PATH_MAX], qemu[PATH_MAX], plugin[PATH_MAX], sysroot[PATH_MAX];
+
+    _Atomic uint64_t clock, tally_count;
+    _Atomic uint32_t thread_count, mapping_count;
+    _Atomic int write_errno; /* the first failure to store something */
+    struct tally tallies[];  /* TALLY_LIMIT of them, if `counts` */
+};
+
+static inline uint64_t session_size(bool counts)
+{
+    return sizeof(struct session) + (counts ? TALLY_LIMIT * sizeof(struct tally) : 0);
+}
+
+struct thread_log {
+    struct encoder encoder;
+    uint64_t running; /* the start of the block that runs, if `tracing` */
+    bool tracing, exited;
+    int32_t pid;
+    uint64_t started, flushed_bytes;
+    uint64_t hidden_instructions, lost_blocks;
+    uint8_t *buffer_address; /* as the plugin sees it, to make sense of the encoder's cursor */
+    uint8_t buffer[TRACE_BUFFER_SIZE + 4 * ENCODER_ROOM];
+};
+
+enum event_kind {
+    EVENT_EXEC, /* text: the program's name */
+    EVENT_RENAME,
+    EVENT_FORK,
+    EVENT_MAP,    /* text: the path, empty for anonymous memory */
+    EVENT_CUT,    /* the thread's trace can be cut here */
+    EVENT_ESCAPE, /* text: a program that is about to run outside QEMU */
+    EVENT_ESCAPE_FAILED,
+    EVENT_CODE_WRITABLE, /* uses map.id */
+};
+
+/* Followed by `text_size` bytes, which end in a NUL. */
+struct event {
+    enum event_kind kind;
+    uint32_t text_size;
+    int32_t pid, tid;
+    uint64_t time;
+    union {
+        struct {
+            int32_t pid, tid;
+        } parent;
+        struct {
+            uint64_t start, end, file_offset;
+            uint32_t id;
+            bool replaces; /* other code was at these addresses before */
+        } map;
+        struct {
+            uint64_t offset, paused; /* `time` is when the thread went on */
+            uint32_t thread;
+        } cut;
+    };
+};
