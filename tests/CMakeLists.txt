@@ -8,6 +8,11 @@ add_library(test_support STATIC ${support_sources})
 target_include_directories(test_support PUBLIC . ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(test_support PUBLIC taken_core PkgConfig::cmocka)
 
+# The PT tests share a simulated CPU, which encodes its packets with libipt.
+file(GLOB pt_support_sources CONFIGURE_DEPENDS pt/support/*.c)
+add_library(pt_test_support STATIC ${pt_support_sources})
+target_link_libraries(pt_test_support PUBLIC test_support ipt)
+
 set(test_environment TAKEN=$<TARGET_FILE:taken> TAKEN_CORPUS=${TAKEN_CORPUS} PYTHONDONTWRITEBYTECODE=1)
 
 file(GLOB_RECURSE unit_tests CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *_test.c)
@@ -16,6 +21,9 @@ foreach(source ${unit_tests})
   string(REPLACE ".c" "" name ${name})
   add_executable(${name} ${source})
   target_link_libraries(${name} PRIVATE test_support)
+  if(name MATCHES "^pt_")
+    target_link_libraries(${name} PRIVATE pt_test_support)
+  endif()
   add_test(NAME ${name} COMMAND ${name})
   set_tests_properties(${name} PROPERTIES ENVIRONMENT "${test_environment}")
 endforeach()

@@ -210,6 +210,7 @@ static void start_stream(struct pt_decoder *decoder)
 static void end_run(struct pt_decoder *decoder)
 {
     struct pt_reader end = decoder->reader;
+    pt_date_bits(decoder);
     decoder->phase = PT_FINISHED;
     if (pt_reader_next_run(&decoder->reader))
         find_psb(decoder);
