@@ -83,8 +83,18 @@ struct printer {
     FILE *out;
     enum timing timing;
     bool in_bits;
+    uint64_t held_time;   /* of the last bits, unless what follows shares it: batches may end anywhere */
     uint64_t held_cycles; /* of a sync point that closed a piece */
 };
+
+static void move_to_time(struct printer *printer, uint64_t time_ns)
+{
+    if (printer->held_time && printer->held_time != time_ns) {
+        fprintf(printer->out, "~%" PRIu64, printer->held_time);
+        printer->in_bits = false;
+    }
+    printer->held_time = 0;
+}
 
 static void print_bits(struct printer *printer, const struct trace_batch *batch, uint32_t from, uint32_t to)
 {
@@ -99,7 +109,7 @@ static void print_mark(struct printer *printer, const struct trace_batch *batch,
     printer->held_cycles += batch->cycles[index];
     if (event && event->kind == EVENT_SYNC && event->target)
         return;
-    printer->in_bits = false;
+    printer->in_bits &= mark->kind == MARK_TICK && !printer->held_cycles;
     if (mark->kind != MARK_TICK)
         fputc(' ', printer->out);
     if (mark->kind == MARK_TARGET)
@@ -110,7 +120,9 @@ static void print_mark(struct printer *printer, const struct trace_batch *batch,
         fprintf(printer->out, "+%" PRIu64, printer->held_cycles);
     printer->held_cycles = 0;
     uint64_t time_ns = printer->timing == TIMING_FULL ? batch->time_ns[index] : event ? event->time_ns : 0;
-    if (time_ns)
+    if (mark->kind == MARK_TICK)
+        printer->held_time = time_ns;
+    else if (time_ns)
         fprintf(printer->out, "~%" PRIu64, time_ns);
 }
 
@@ -118,6 +130,7 @@ static void print_batch(struct printer *printer, const struct trace_batch *batch
 {
     uint32_t bit = 0;
     for (uint32_t i = 0; i < batch->mark_count; bit = batch->marks[i++].bit) {
+        move_to_time(printer, printer->timing == TIMING_FULL ? batch->time_ns[i] : 0);
         print_bits(printer, batch, bit, batch->marks[i].bit);
         print_mark(printer, batch, i);
     }
@@ -141,6 +154,7 @@ char *batches_as_text(const struct recording *recording, const struct decode_opt
         for (; pt_protocol.next(decoder, &batch); uncounted_bytes -= batch.trace_bytes)
             print_batch(&printer, &batch);
     }
+    move_to_time(&printer, 0);
     assert_int_equal(uncounted_bytes, 0);
     pt_protocol.destroy(decoder);
     vec_free(&pieces);
