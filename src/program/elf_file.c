@@ -134,6 +134,19 @@ struct cursor elf_file_contents(const struct elf_file *file, const struct elf_se
     return cursor_split(&whole, section->header.sh_type == SHT_NOBITS ? 0 : section->header.sh_size);
 }
 
+struct segment elf_file_section_as_segment(const struct elf_file *file, const struct elf_section *section)
+{
+    struct cursor contents = elf_file_contents(file, section);
+    const GElf_Shdr *header = &section->header;
+    return (struct segment){ header->sh_addr, header->sh_offset, contents.size,
+                             contents.size,   contents.data,     header->sh_flags & SHF_EXECINSTR };
+}
+
+bool elf_file_has_dwarf(const struct elf_file *file)
+{
+    return elf_file_has(file, ".debug_info") || elf_file_has(file, ".zdebug_info");
+}
+
 struct build_id elf_file_build_id(const struct elf_file *file)
 {
     const void *bytes;
@@ -147,6 +160,21 @@ bool elf_file_has_code(const struct elf_file *file)
         if (strcmp(section.name, ".text") == 0)
             return section.header.sh_type != SHT_NOBITS;
     return true;
+}
+
+/* Object files, and those of `perf inject --jit`, have no program header that covers their code. */
+static bool add_unloaded_text(const struct elf_file *file, segment_list *segments)
+{
+    struct elf_section section;
+    if (!elf_file_section(file, ".text", &section))
+        return true;
+    struct segment text = elf_file_section_as_segment(file, &section);
+    vec_each(segment, segments)
+        if (text.address >= segment->address && text.address - segment->address + text.size <= segment->size)
+            return true;
+    if (segments->count == 1)
+        segments->count = 0;
+    return !text.size || vec_push(segments, text);
 }
 
 bool elf_file_segments(const struct elf_file *file, segment_list *segments)
@@ -166,7 +194,7 @@ bool elf_file_segments(const struct elf_file *file, segment_list *segments)
         if (!vec_push(segments, segment))
             return false;
     }
-    return true;
+    return add_unloaded_text(file, segments);
 }
 
 struct elf_symbols elf_file_symbols_at(const struct elf_file *file, size_t index)
@@ -194,4 +222,13 @@ const char *elf_symbols_get(const struct elf_symbols *symbols, size_t index, GEl
     bool valid = index < symbols->count && gelf_getsym(symbols->entries, (int)index, entry) &&
                  entry->st_name < symbols->names_size;
     return valid ? symbols->names + entry->st_name : "";
+}
+
+bool elf_file_symbol(const struct elf_file *file, const char *name, GElf_Sym *entry)
+{
+    struct elf_symbols symbols = elf_file_symbols(file, SHT_SYMTAB);
+    for (size_t i = 0; *name && i < symbols.count; i++)
+        if (strcmp(elf_symbols_get(&symbols, i, entry), name) == 0 && entry->st_shndx != SHN_UNDEF)
+            return true;
+    return false;
 }

@@ -39,8 +39,11 @@ bool elf_file_next_section(const struct elf_file *file, struct elf_section *sect
 /* Finds a section that has contents in this file. */
 bool elf_file_section(const struct elf_file *file, const char *name, struct elf_section *section);
 bool elf_file_has(const struct elf_file *file, const char *section_name);
+bool elf_file_has_dwarf(const struct elf_file *file);
 /* A section's bytes as the file holds them; none if they lie outside it. */
 struct cursor elf_file_contents(const struct elf_file *file, const struct elf_section *section);
+
+struct segment elf_file_section_as_segment(const struct elf_file *file, const struct elf_section *section);
 
 struct build_id elf_file_build_id(const struct elf_file *file);
 /* False for a separate debug file, which keeps the headers of the code but not its bytes. */
@@ -61,3 +64,5 @@ struct elf_symbols elf_file_symbols_at(const struct elf_file *file, size_t index
 struct elf_symbols elf_file_symbols(const struct elf_file *file, uint32_t type);
 /* Reads an entry and returns its name: "" if it has none or is damaged. */
 const char *elf_symbols_get(const struct elf_symbols *symbols, size_t index, GElf_Sym *entry);
+/* Finds a defined symbol in .symtab. */
+bool elf_file_symbol(const struct elf_file *file, const char *name, GElf_Sym *entry);

@@ -1,8 +1,12 @@
 #include "program/image_internal.h"
 
+#include "program/debuginfod.h"
 #include "program/locate.h"
 #include "program/plt.h"
 #include "program/search.h"
+#include "program/source.h"
+
+#include <sys/stat.h>
 
 void image_init(struct image *image)
 {
@@ -17,6 +21,8 @@ void image_init(struct image *image)
 
 void image_free(struct image *image)
 {
+    source_index_free(image->source);
+    vec_free(&image->jit_lines);
     symbol_table_free(&image->symbols);
     vec_free(&image->segments);
     elf_file_close(&image->elf);
@@ -76,8 +82,7 @@ static bool warn(struct image *image)
     return true;
 }
 
-/* Opens the image for its code or symbols, and warns once if they cannot be had. */
-static void want(struct image *image)
+void image_want(struct image *image)
 {
     run_once(image, &image->warned, warn);
 }
@@ -125,14 +130,14 @@ struct build_id image_identity(struct image *image)
 
 const struct segment *image_segments(struct image *image, size_t *count)
 {
-    want(image);
+    image_want(image);
     *count = image->segments.count;
     return image->segments.items;
 }
 
 const uint8_t *image_code(struct image *image, uint64_t address, size_t *size)
 {
-    want(image);
+    image_want(image);
     *size = 0;
     vec_each(segment, &image->segments) {
         uint64_t into = address - segment->address;
@@ -166,7 +171,7 @@ static const struct segment *mapped_segment(const struct image *image, uint64_t 
 
 struct code image_view(struct image *image, uint64_t start, uint64_t size, uint64_t file_offset)
 {
-    want(image);
+    image_want(image);
     struct code code = { .bias = start - file_offset };
     const struct segment *segment = mapped_segment(image, file_offset, size);
     if (!segment)
@@ -174,7 +179,7 @@ struct code image_view(struct image *image, uint64_t start, uint64_t size, uint6
     code.bias += segment->file_offset - segment->address;
     if (file_offset >= segment->file_offset)
         code.bytes = segment->bytes + (file_offset - segment->file_offset);
-    else if (image->kind == &elf_image)
+    else if (image->kind == &elf_image) /* the page starts before the segment */
         code.bytes = image->elf.data + file_offset;
     uint64_t available = segment->file_offset + segment->size - file_offset;
     if (code.bytes)
@@ -202,7 +207,7 @@ bool image_read_elf_symbols(struct image *image, raw_symbol_list *symbols)
 
 static bool read_symbols(struct image *image)
 {
-    want(image);
+    image_want(image);
     raw_symbol_list symbols = { 0 };
     symbol_list stubs = { 0 };
     bool ok = !image->kind->read_symbols || image->kind->read_symbols(image, &symbols);
@@ -241,6 +246,58 @@ const struct symbol *image_perf_symbol(struct image *image, uint64_t address)
 {
     const struct symbol *stub = symbol_list_find(&symbols_of(image)->perf_stubs, address);
     return stub ? stub : symbol_list_find(&image->symbols.perf_symbols, address);
+}
+
+size_t image_source(struct image *image, uint64_t address, struct source_frame *frames, size_t capacity)
+{
+    image_want(image);
+    if (!capacity || !image->kind->find_source)
+        return 0;
+    pthread_mutex_lock(&image->lock);
+    size_t depth = image->kind->find_source(image, address, frames, capacity);
+    pthread_mutex_unlock(&image->lock);
+    return depth;
+}
+
+static bool is_regular_file(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISREG(status.st_mode);
+}
+
+const char *image_source_file(struct image *image, const char *path, struct arena *arena)
+{
+    struct path in_symfs = path_in_symfs(image->context, path);
+    if (is_regular_file(in_symfs.text))
+        return arena_strdup(arena, in_symfs.text);
+    if (is_regular_file(path))
+        return path;
+    return *path == '/' ? debuginfod_fetch(image_identity(image), path, arena, image->context->warnings)
+                        : NULL;
+}
+
+bool image_section(struct image *image, const char *name, struct segment *section)
+{
+    image_want(image);
+    struct elf_section found;
+    pthread_mutex_lock(&image->lock);
+    bool present = elf_file_section(&image->elf, name, &found);
+    pthread_mutex_unlock(&image->lock);
+    if (present)
+        *section = elf_file_section_as_segment(&image->elf, &found);
+    return present;
+}
+
+bool image_symbol_named(struct image *image, const char *name, uint64_t *address)
+{
+    image_want(image);
+    GElf_Sym entry;
+    pthread_mutex_lock(&image->lock);
+    bool found = elf_file_symbol(&image->elf, name, &entry) ||
+                 (image_debug_file(image) && elf_file_symbol(&image->debug, name, &entry));
+    pthread_mutex_unlock(&image->lock);
+    *address = found ? entry.st_value : 0;
+    return found;
 }
 
 static enum isa arm32_isa(struct image *image, uint64_t address)
@@ -291,6 +348,7 @@ static bool open_elf(struct image *image)
 const struct image_kind elf_image = {
     open_elf,
     image_read_elf_symbols,
+    source_find,
     "give the recorded build with --binary FILE, or a copy of the recorded machine's files with --symfs DIR; "
     "`perf archive` packs them there",
 };
@@ -309,4 +367,4 @@ static bool open_plain(struct image *image)
                     (struct segment){ image->base, 0, size, size, image->plain.data, true });
 }
 
-const struct image_kind plain_image = { open_plain, NULL, "restore the memory dump" };
+const struct image_kind plain_image = { open_plain, NULL, NULL, "restore the memory dump" };

@@ -69,9 +69,17 @@ const struct symbol *image_data_symbol(struct image *image, uint64_t address);
  * their relocations, which is not always theirs, and lets a symbol without a size run on past its section. */
 const struct symbol *image_perf_symbol(struct image *image, uint64_t address);
 
-/* Fills `frames` with the inline stack at `address`, innermost first, and returns its depth: 0 without debug
- * lines. The strings live as long as the image. */
+/* Fills `frames` with the inline stack at `address`, innermost first, and returns its depth, at most
+ * `capacity`: 0 without debug lines. The strings live as long as the image. */
 size_t image_source(struct image *image, uint64_t address, struct source_frame *frames, size_t capacity);
+
+/* Where a frame's file can be read: under --symfs, at its own path, or fetched from a debuginfod server. The
+ * result is `path` or in `arena`; NULL if it is nowhere. */
+const char *image_source_file(struct image *image, const char *path, struct arena *arena);
+
+/* These two search the ELF file on every call. */
+bool image_section(struct image *image, const char *name, struct segment *section);
+bool image_symbol_named(struct image *image, const char *name, uint64_t *address);
 
 /* A C++, Rust or D name for people, in `arena`; any other name as it is. */
 const char *demangle(const char *name, bool with_parameters, struct arena *arena);

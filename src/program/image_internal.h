@@ -22,10 +22,19 @@ struct image_kind {
     bool (*open)(struct image *image);
     /* Appends settled symbols. NULL for a kind that has none. */
     bool (*read_symbols)(struct image *image, raw_symbol_list *symbols);
+    /* Does the work of image_source(), any number of times. NULL for a kind that has no lines. */
+    size_t (*find_source)(struct image *image, uint64_t address, struct source_frame *frames,
+                          size_t capacity);
     const char *remedy; /* for when it is missing */
 };
 
 extern const struct image_kind elf_image, plain_image;
+
+struct jit_line {
+    uint64_t address;
+    const char *file;
+    uint32_t line;
+};
 
 struct image {
     const struct image_kind *kind;
@@ -35,6 +44,8 @@ struct image {
     struct build_id recorded_id;
     bool named_by_user;         /* so the path is one of this machine */
     uint64_t base, mapped_size; /* where it was loaded, for the kinds that have no addresses of their own */
+    const char *anchor;         /* see kernel.h */
+    uint64_t displacement;
 
     pthread_mutex_t lock; /* recursive; guards libelf, libdw and the arena */
     atomic_bool opened, warned, identified, debug_sought, symbols_read;
@@ -48,6 +59,7 @@ struct image {
     struct build_id identity;
     struct symbol_table symbols;
     struct source_index *source;
+    VEC(struct jit_line) jit_lines;
     struct arena arena;
 };
 
@@ -56,6 +68,8 @@ void image_free(struct image *image);
 
 /* Says why the image is not ready. A reason replaces only one of IMAGE_MISSING. */
 void image_refuse(struct image *image, enum image_state state, const char *format, ...) PRINTF_LIKE(3);
+/* Opens the image for its code or symbols, and warns once if they cannot be had. */
+void image_want(struct image *image);
 /* The code of `size` bytes mapped from `file_offset` at run-time address `start`. Sets all but the id. */
 struct code image_view(struct image *image, uint64_t start, uint64_t size, uint64_t file_offset);
 /* The separate debug file, or NULL. */

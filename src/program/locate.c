@@ -40,10 +40,20 @@ struct path path_in_cache(const struct image_context *context, struct build_id i
     return path_by_id(folder.text, id, path_printf("%s%s", *name ? "/" : "", name).text);
 }
 
+struct path path_of_debug_file(const struct image_context *context, struct build_id id)
+{
+    return path_by_id(path_in_symfs(context, DEBUG_ROOT).text, id, ".debug");
+}
+
 const char *path_base_name(const char *path)
 {
     const char *slash = strrchr(path, '/');
     return slash ? slash + 1 : path;
+}
+
+static struct path path_beside(const char *neighbour, const char *name)
+{
+    return path_printf("%.*s%s", (int)(path_base_name(neighbour) - neighbour), neighbour, name);
 }
 
 /* The recorded path, without the mark that the kernel adds once a file is unlinked. */
@@ -109,15 +119,21 @@ bool locate_try(struct image *image, const char *path)
     return false;
 }
 
-static bool has_build_id(const char *path, struct build_id id)
+static bool open_if_build(struct elf_file *file, const char *path, struct build_id id)
+{
+    struct taken_error err;
+    if (!id.size || !elf_file_open(file, path, &err))
+        return false;
+    if (build_id_equal(identity_of(file), id))
+        return true;
+    elf_file_close(file);
+    return false;
+}
+
+bool locate_if_same_build(struct image *image, const char *path)
 {
     struct elf_file file;
-    struct taken_error err;
-    if (!id.size || !elf_file_open(&file, path, &err))
-        return false;
-    bool same = build_id_equal(identity_of(&file), id);
-    elf_file_close(&file);
-    return same;
+    return open_if_build(&file, path, image->recorded_id) && adopt(image, &file, path);
 }
 
 static bool try_given_binaries(struct image *image)
@@ -127,7 +143,7 @@ static bool try_given_binaries(struct image *image)
     for (size_t i = 0; i < options->binary_count; i++) {
         const char *path = options->binaries[i];
         bool same_name = strcmp(path_base_name(path), path_base_name(recorded.text)) == 0;
-        if ((same_name || has_build_id(path, image->recorded_id)) && locate_try(image, path))
+        if (same_name ? locate_try(image, path) : locate_if_same_build(image, path))
             return true;
     }
     return false;
@@ -135,8 +151,7 @@ static bool try_given_binaries(struct image *image)
 
 static bool try_cache(struct image *image, const char *name)
 {
-    struct path path = path_in_cache(image->context, image->recorded_id, name);
-    return has_build_id(path.text, image->recorded_id) && locate_try(image, path.text);
+    return locate_if_same_build(image, path_in_cache(image->context, image->recorded_id, name).text);
 }
 
 bool locate_by_identity(struct image *image)
@@ -162,10 +177,12 @@ static bool try_recorded_path(struct image *image)
 {
     struct path path = recorded_path(image);
     if (!image->context->options->symfs)
-        return locate_try(image, path.text);
+        return locate_try(image, path.text) ||
+               locate_if_same_build(
+                   image, path_beside(image->context->recording->path, path_base_name(path.text)).text);
     return locate_try(image, path_in_symfs(image->context, path.text).text) ||
            locate_try(image, path_in_symfs(image->context, path_base_name(path.text)).text) ||
-           (has_build_id(path.text, image->recorded_id) && locate_try(image, path.text));
+           locate_if_same_build(image, path.text);
 }
 
 static bool locate(struct image *image)
@@ -185,6 +202,52 @@ void locate_binary(struct image *image)
     image_refuse(image, IMAGE_MISSING, "%s%s%s was not found%s%s", image->path,
                  image->recorded_id.size ? " with build ID " : "", build_id_text(image->recorded_id).text,
                  symfs ? " under " : "", symfs ? symfs : "");
+}
+
+bool locate_side_file(const struct image_context *context, const char *recorded, struct mapped_file *file,
+                      struct path *path)
+{
+    struct taken_error err;
+    const char *name = path_base_name(recorded);
+    for (size_t i = 0; i < context->options->binary_count; i++) {
+        *path = path_printf("%s", context->options->binaries[i]);
+        if (strcmp(path_base_name(path->text), name) == 0 && file_map(file, path->text, &err))
+            return true;
+    }
+    *path = path_in_symfs(context, recorded);
+    if (file_map(file, path->text, &err))
+        return true;
+    *path = path_beside(context->recording->path, name);
+    return file_map(file, path->text, &err);
+}
+
+bool locate_module_file(struct image *image)
+{
+    const struct image_context *context = image->context;
+    struct build_id id = image->recorded_id;
+    struct taken_error err;
+    for (size_t i = 0; i < context->options->binary_count; i++)
+        if (open_if_build(&image->debug, context->options->binaries[i], id))
+            return true;
+    struct path path = path_in_symfs(context, image->path);
+    if (!id.size)
+        return elf_file_open(&image->debug, path.text, &err);
+    return open_if_build(&image->debug, path.text, id) ||
+           open_if_build(&image->debug, path_in_cache(context, id, "elf").text, id) ||
+           open_if_build(&image->debug, path_of_debug_file(context, id).text, id);
+}
+
+bool locate_shared_debug_file(struct image *image, const char *debug_path, const char *name,
+                              struct build_id id, struct elf_file *file)
+{
+    const struct image_context *context = image->context;
+    struct path named =
+        *name == '/' ? path_in_symfs(context, name) : path_beside(debug_path ? debug_path : "", name);
+    if (open_if_build(file, named.text, id) || open_if_build(file, name, id) ||
+        open_if_build(file, path_of_debug_file(context, id).text, id))
+        return true;
+    const char *fetched = debuginfod_fetch(id, NULL, &image->arena, context->warnings);
+    return fetched && open_if_build(file, fetched, id);
 }
 
 struct debug_search {
@@ -207,8 +270,7 @@ static bool try_debug_file(const struct debug_search *search, const char *path)
     struct taken_error err;
     if (!elf_file_open(&image->debug, path, &err))
         return false;
-    bool adds_something = elf_file_has(&image->debug, ".debug_info") ||
-                          elf_file_has(&image->debug, ".zdebug_info") ||
+    bool adds_something = elf_file_has_dwarf(&image->debug) ||
                           (elf_file_has(&image->debug, ".symtab") && !elf_file_has(&image->elf, ".symtab"));
     if (adds_something && belongs(search, &image->debug))
         return (image->debug_path = arena_strdup(&image->arena, path));

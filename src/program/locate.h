@@ -14,10 +14,15 @@ struct path path_printf(const char *format, ...) PRINTF_LIKE(1);
 struct path path_in_symfs(const struct image_context *context, const char *path);
 /* A file in the build-ID cache's entry for `id`. */
 struct path path_in_cache(const struct image_context *context, struct build_id id, const char *name);
+/* Where distributions install the debug file of a build. */
+struct path path_of_debug_file(const struct image_context *context, struct build_id id);
 const char *path_base_name(const char *path);
 
 /* Takes the file as image->elf, and makes the image ready, if it has the code of the recorded build. */
 bool locate_try(struct image *image, const char *path);
+/* The same for a mere guess: only a recorded build ID can accept it, and a miss is not held against the
+ * image. */
+bool locate_if_same_build(struct image *image, const char *path);
 /* Tries the files that the user gave and the build-ID cache. */
 bool locate_by_identity(struct image *image);
 /* Tries every place, and refuses the image if none has it. */
@@ -26,3 +31,11 @@ void locate_binary(struct image *image);
 bool locate_debug_file(struct image *image);
 /* Opens image->mini_debug if the binary holds compressed symbols in .gnu_debugdata. */
 bool locate_mini_debug_info(struct image *image);
+/* Opens the file of a kernel module as image->debug, for its symbols. */
+bool locate_module_file(struct image *image);
+/* Opens the file that the .gnu_debugaltlink of `debug_path` names. */
+bool locate_shared_debug_file(struct image *image, const char *debug_path, const char *name,
+                              struct build_id id, struct elf_file *file);
+/* Maps a recorded file that has no build ID, such as a jitdump, and says in *path where it was. */
+bool locate_side_file(const struct image_context *context, const char *recorded, struct mapped_file *file,
+                      struct path *path);

@@ -1,6 +1,7 @@
 #include "program/program_internal.h"
 
 #include "base/error.h"
+#include "program/kernel.h"
 #include "program/search.h"
 
 static bool check_epoch_count(const struct program *program, struct taken_error *err)
@@ -15,6 +16,20 @@ static bool check_epoch_count(const struct program *program, struct taken_error 
         (unsigned)processes, (unsigned)kernel);
 }
 
+static bool load(struct program *program, struct taken_error *err)
+{
+    const struct taken_input_options *options = program->context.options;
+    if (!kernel_check_options(options, err))
+        return false;
+    for (size_t i = 0; i < options->image_count; i++)
+        if (!program_load_image(program, &options->images[i], err))
+            return false;
+    if (!program->context.kernel || !program_load_sideband(program) || program->code.out_of_memory ||
+        program->data.out_of_memory)
+        return fail_no_memory(err);
+    return check_epoch_count(program, err);
+}
+
 struct program *program_open(const struct recording *recording, const struct taken_input_options *options,
                              struct warnings *warnings, struct taken_error *err)
 {
@@ -23,9 +38,8 @@ struct program *program_open(const struct recording *recording, const struct tak
         (void)fail_no_memory(err);
         return NULL;
     }
-    program->context =
-        (struct image_context){ .recording = recording, .options = options, .warnings = warnings };
-    if (program_load(program, err) && check_epoch_count(program, err))
+    program->context = (struct image_context){ recording, options, warnings, kernel_new() };
+    if (load(program, err))
         return program;
     program_close(program);
     return NULL;
@@ -35,69 +49,30 @@ void program_close(struct program *program)
 {
     if (!program)
         return;
-    vec_each(image, &program->images)
-        image_free(*image);
-    vec_free(&program->images);
-    map_free(&program->image_index);
+    image_set_free(&program->images);
+    image_set_free(&program->data_images);
+    kernel_free(program->context.kernel);
     spaces_free(&program->code);
     spaces_free(&program->data);
+    patches_free(&program->patches);
     threads_free(&program->threads);
-    arena_free(&program->arena);
     free(program);
 }
 
 size_t program_image_count(const struct program *program)
 {
-    return program->images.count;
+    return program->images.list.count;
 }
 
 struct image *program_image(const struct program *program, uint32_t index)
 {
-    return program->images.items[index];
-}
-
-static bool has_key(const struct image *image, const struct image_key *key)
-{
-    return image->kind == key->kind && image->base == key->base &&
-           build_id_equal(image->recorded_id, key->id) &&
-           (key->id.size || strcmp(image->path, key->path) == 0);
-}
-
-static struct image *add_image(struct program *program, const struct image_key *key)
-{
-    struct image *image = arena_alloc(&program->arena, sizeof *image);
-    const char *path = arena_strdup(&program->arena, key->path);
-    if (!image || !path || !vec_push(&program->images, image))
-        return NULL;
-    image->kind = key->kind;
-    image->context = &program->context;
-    image->index = (uint32_t)(program->images.count - 1);
-    image->path = path;
-    image->recorded_id = key->id;
-    image->base = key->base;
-    image_init(image);
-    return image;
-}
-
-struct image *program_intern(struct program *program, struct image_key key)
-{
-    key.id = build_id_from(key.id.bytes, key.id.size);
-    uint64_t name =
-        key.id.size ? hash_bytes(key.id.bytes, key.id.size) : hash_bytes(key.path, strlen(key.path));
-    for (uint64_t attempt = 0;; attempt++) {
-        uint64_t *position = map_at(&program->image_index, hash_pair(name, key.base), attempt);
-        if (!position || (!*position && !add_image(program, &key)))
-            return NULL;
-        if (!*position)
-            *position = program->images.count;
-        if (has_key(program->images.items[*position - 1], &key))
-            return program->images.items[*position - 1];
-    }
+    return program->images.list.items[index];
 }
 
 struct image *program_add_image(struct program *program, const char *path, struct build_id identity)
 {
-    return program_intern(program, (struct image_key){ image_kind_of(path), path, identity, 0 });
+    struct image_key key = { image_kind_of(path), path, identity, 0 };
+    return image_set_add(&program->images, &program->context, key);
 }
 
 static const struct mapping *find(const struct spaces *spaces, int32_t pid, uint64_t address,
@@ -124,8 +99,9 @@ const struct mapping *program_data_mapping(struct program *program, int32_t pid,
 struct code mapping_code(const struct mapping *mapping)
 {
     const struct placement *placement = (const struct placement *)mapping;
-    struct code code =
-        image_view(mapping->image, mapping->start, mapping->end - mapping->start, mapping->file_offset);
+    struct code code = placement->patch ? patch_code(placement)
+                                        : image_view(mapping->image, mapping->start,
+                                                     mapping->end - mapping->start, mapping->file_offset);
     code.id = placement->code_id;
     return code;
 }

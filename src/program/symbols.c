@@ -1,36 +1,24 @@
 #include "program/symbols.h"
 
+#include "base/sort.h"
 #include "program/search.h"
 
 enum { PERF_PAGE = 4096 };
 
-/* A stable radix sort, since a large program's symbols weigh on start-up and aliases must keep their order.
- */
+/* Aliases keep their order, on which perf's choice among them depends. */
 static bool sort_by_address(raw_symbol_list *symbols)
 {
-    enum { DIGIT_BITS = 11, DIGITS = 1 << DIGIT_BITS };
-    uint64_t differing = 0;
-    vec_each(symbol, symbols)
-        differing |= symbol->address ^ symbols->items[0].address;
-    if (!differing)
-        return true;
-    struct raw_symbol *spare = malloc(symbols->capacity * sizeof *spare);
-    if (!spare)
-        return false;
-    for (unsigned shift = 0; shift < 64 && differing >> shift; shift += DIGIT_BITS) {
-        size_t starts[DIGITS + 1] = { 0 };
-        vec_each(symbol, symbols)
-            starts[(symbol->address >> shift) % DIGITS + 1]++;
-        for (size_t digit = 1; digit < DIGITS; digit++)
-            starts[digit] += starts[digit - 1];
-        vec_each(symbol, symbols)
-            spare[starts[(symbol->address >> shift) % DIGITS]++] = *symbol;
-        struct raw_symbol *sorted = spare;
-        spare = symbols->items;
-        symbols->items = sorted;
+    uint32_t *order = sort_order(symbols->items, symbols->count, sizeof *symbols->items);
+    raw_symbol_list sorted = { 0 };
+    bool ok = order && vec_reserve(&sorted, symbols->count);
+    while (ok && sorted.count < symbols->count) {
+        sorted.items[sorted.count] = symbols->items[order[sorted.count]];
+        sorted.count++;
     }
-    free(spare);
-    return true;
+    free(order);
+    vec_free(symbols);
+    *symbols = sorted;
+    return ok;
 }
 
 static void stretch_sizeless(raw_symbol_list *symbols)

@@ -1,0 +1,254 @@
+/* The jitdump layout is that of Linux's tools/perf/Documentation/jitdump-specification.txt. */
+#include "program/jit.h"
+
+#include "program/locate.h"
+#include "program/search.h"
+#include "program/symbol_text.h"
+
+#include <fnmatch.h>
+
+enum { JITDUMP_MAGIC = 0x4a695444, HEADER_SIZE = 40, PREFIX_SIZE = 16, HAS_COUNTER_TIME = 1 };
+enum record_id { CODE_LOAD, CODE_MOVE, CODE_DEBUG_INFO };
+
+struct record {
+    uint32_t id;
+    uint64_t time;
+    struct cursor body;
+};
+
+struct function {
+    uint64_t start, size, index, file_offset;
+    const char *name;
+};
+
+static const struct warning_kind cut_short = {
+    "jitdump-cut-short",
+    "let the process exit before copying its jitdump",
+    false,
+};
+
+bool is_jitdump_name(const char *path)
+{
+    return strstr(path, "jit-") && fnmatch("jit-[0-9]*.dump", path_base_name(path), 0) == 0;
+}
+
+bool is_perf_map_name(const char *path)
+{
+    return strstr(path, "perf-") && fnmatch("perf-[0-9]*.map", path_base_name(path), 0) == 0;
+}
+
+bool is_anonymous_name(const char *path)
+{
+    static const char *const prefixes[] = { "//anon", "/dev/zero", "/anon_hugepage", "/memfd:",    "/SYSV",
+                                            "[anon",  "[heap]",    "[stack",         "/dev/ashmem" };
+    for (size_t i = 0; i < LENGTH_OF(prefixes); i++)
+        if (strncmp(path, prefixes[i], strlen(prefixes[i])) == 0)
+            return true;
+    return !*path;
+}
+
+static bool open_jitdump(struct image *image)
+{
+    struct path path;
+    if (!locate_side_file(image->context, image->path, &image->plain, &path)) {
+        image_refuse(image, IMAGE_MISSING, "%s was not found", image->path);
+        return true;
+    }
+    const uint8_t *data = image->plain.data;
+    size_t size = image->plain.size;
+    if (size < HEADER_SIZE || load_u32(data) != JITDUMP_MAGIC || load_u32(data + 8) < HEADER_SIZE) {
+        image_refuse(image, IMAGE_UNREADABLE, "%s is not a jitdump", path.text);
+        return true;
+    }
+    image->state = IMAGE_READY;
+    image->file_path = arena_strdup(&image->arena, path.text);
+    return vec_push(&image->segments, (struct segment){ 0, 0, size, size, data, true });
+}
+
+static struct cursor records_of(const struct image *image)
+{
+    if (image->state != IMAGE_READY)
+        return (struct cursor){ 0 };
+    struct cursor records = cursor_over(image->plain.data, image->plain.size, 0);
+    cursor_take(&records, load_u32(image->plain.data + 8));
+    return records;
+}
+
+static bool next_record(struct cursor *records, struct record *record)
+{
+    if (!cursor_left(records))
+        return false;
+    record->id = cursor_u32(records);
+    uint64_t size = cursor_u32(records);
+    record->time = cursor_u64(records);
+    record->body = cursor_split(records, size - PREFIX_SIZE);
+    return !records->overrun;
+}
+
+static bool read_load(struct record record, struct function *function)
+{
+    if (record.id != CODE_LOAD)
+        return false;
+    cursor_take(&record.body, 16); /* pid, tid and vma */
+    function->start = cursor_u64(&record.body);
+    function->size = cursor_u64(&record.body);
+    function->index = cursor_u64(&record.body);
+    function->name = cursor_string(&record.body);
+    /* Padding may follow the name, so the code is the end of the record. */
+    function->file_offset = record.body.base + record.body.size - function->size;
+    return cursor_take(&record.body, function->size) && function->size;
+}
+
+static bool read_move(struct record record, const struct map *offset_of_index, struct function *function)
+{
+    if (record.id != CODE_MOVE)
+        return false;
+    cursor_take(&record.body, 24); /* pid, tid, vma and the old address */
+    function->start = cursor_u64(&record.body);
+    function->size = cursor_u64(&record.body);
+    function->index = cursor_u64(&record.body);
+    const uint64_t *file_offset = map_find(offset_of_index, function->index, function->size);
+    function->file_offset = file_offset ? *file_offset : 0;
+    return file_offset && !record.body.overrun;
+}
+
+/* The JIT's clock may differ a little from the recording's, and no code precedes the announcement. */
+static uint64_t time_of(const struct image *image, const struct record *record,
+                        const struct sideband *announcement)
+{
+    bool is_counter = load_u64(image->plain.data + 32) & HAS_COUNTER_TIME;
+    uint64_t time_ns =
+        is_counter ? time_conversion_ns(&image->context->recording->clock, record->time) : record->time;
+    return MAX(time_ns, announcement->time_ns);
+}
+
+bool jitdump_loads(struct image *image, const struct sideband *announcement, jit_load_list *loads)
+{
+    image_want(image);
+    struct cursor records = records_of(image);
+    struct map offset_of_index = { 0 };
+    bool ok = true;
+    for (struct record record; ok && next_record(&records, &record);) {
+        struct function function;
+        if (!read_load(record, &function) && !read_move(record, &offset_of_index, &function))
+            continue;
+        uint64_t *file_offset = map_at(&offset_of_index, function.index, function.size);
+        if (file_offset)
+            *file_offset = function.file_offset;
+        ok = file_offset &&
+             vec_push(loads,
+                      (struct jit_load){ time_of(image, &record, announcement), function.start, function.size,
+                                         function.file_offset, image, announcement->pid });
+    }
+    map_free(&offset_of_index);
+    if (records.overrun)
+        warnings_add(image->context->warnings, &cut_short, 1,
+                     "%s ends within a record, so the code that it loaded last is missing", image->path);
+    return ok;
+}
+
+static bool read_jitdump_symbols(struct image *image, raw_symbol_list *symbols)
+{
+    struct cursor records = records_of(image);
+    struct function function;
+    for (struct record record; next_record(&records, &record);)
+        if (read_load(record, &function) &&
+            !vec_push(symbols, (struct raw_symbol){ .address = function.file_offset,
+                                                    .size = function.size,
+                                                    .name = function.name,
+                                                    .is_code = true }))
+            return false;
+    return true;
+}
+
+static bool add_lines(struct image *image, struct cursor entries, const struct function *function)
+{
+    if (cursor_u64(&entries) != function->start)
+        return true;
+    const char *file = NULL;
+    for (uint64_t left = cursor_u64(&entries); left > 0; left--) {
+        uint64_t into = cursor_u64(&entries) - function->start;
+        uint32_t line = cursor_u32(&entries);
+        cursor_u32(&entries); /* the column */
+        const char *name = cursor_string(&entries);
+        file = strcmp(name, "\xff") == 0 ? file : name;
+        struct jit_line row = { function->file_offset + into, file, line };
+        if (entries.overrun)
+            break;
+        bool in_order = !image->jit_lines.count || vec_last(&image->jit_lines)->address <= row.address;
+        if (into < function->size && in_order && !vec_push(&image->jit_lines, row))
+            return false;
+    }
+    return true;
+}
+
+/* Lines come in a record of their own, before the load of their function. */
+static bool read_jitdump_lines(struct image *image)
+{
+    struct cursor records = records_of(image), pending = { .overrun = true };
+    struct function function;
+    for (struct record record; next_record(&records, &record);) {
+        if (record.id == CODE_DEBUG_INFO) {
+            pending = record.body;
+        } else if (read_load(record, &function)) {
+            if (!add_lines(image, pending, &function))
+                return false;
+            pending.overrun = true;
+        }
+    }
+    return true;
+}
+
+static bool read_jitdump_names(struct image *image, raw_symbol_list *symbols)
+{
+    return read_jitdump_symbols(image, symbols) && read_jitdump_lines(image);
+}
+
+static size_t find_jitdump_source(struct image *image, uint64_t address, struct source_frame *frames,
+                                  size_t capacity)
+{
+    (void)capacity;
+    const struct symbol *function = image_symbol(image, address);
+    size_t rows = vec_count_up_to(&image->jit_lines, address);
+    const struct jit_line *row = rows ? &image->jit_lines.items[rows - 1] : NULL;
+    if (!function || !row || row->address < function->address)
+        return 0;
+    frames[0] = (struct source_frame){ .function = function->name, .file = row->file, .line = row->line };
+    return 1;
+}
+
+const struct image_kind jitdump_image = {
+    open_jitdump,
+    read_jitdump_names,
+    find_jitdump_source,
+    "put the jitdump beside the recording, or under --symfs",
+};
+
+static bool open_anonymous(struct image *image)
+{
+    enum trace_format format = image->context->recording->format;
+    if (format == TRACE_PT || format == TRACE_CORESIGHT)
+        image_refuse(image, IMAGE_ANONYMOUS, "a process ran code in memory that has no file behind it");
+    image->state = IMAGE_ANONYMOUS;
+    return true;
+}
+
+static bool read_perf_map(struct image *image, raw_symbol_list *symbols)
+{
+    struct path path;
+    struct symbol_text text = { .path = path.text,
+                                .arena = &image->arena,
+                                .warnings = image->context->warnings };
+    if (!is_perf_map_name(image->path) || !locate_side_file(image->context, image->path, &text.file, &path))
+        return true;
+    bool ok = perf_map_read(&text, symbols) && symbols_settle(symbols);
+    file_unmap(&text.file);
+    return ok;
+}
+
+const struct image_kind anonymous_image = {
+    open_anonymous,
+    read_perf_map,
+    NULL,
+    "have the JIT compiler write a jitdump, as `node --perf-prof` does; a perf map gives names but no code",
+};
