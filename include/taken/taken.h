@@ -13,5 +13,6 @@
 #include <taken/input.h>
 #include <taken/profile.h>
 #include <taken/record.h>
+#include <taken/report.h>
 
 #endif

@@ -6,8 +6,11 @@
     /* Record */ \
     COMMAND(record) \
     /* Count */ \
+    COMMAND(report) \
     /* Follow in order */ \
     /* Optimise */ \
     /* Inspect */ \
+    COMMAND(info) \
+    COMMAND(dump) \
     COMMAND(help)
 /* clang-format on */

@@ -10,6 +10,7 @@ enum { MOST_IDS = 1 << 16, MOST_THREADS = 1 << 16, NS_PER_SECOND = 1000000000 };
 enum { COLOUR_AUTO, COLOUR_ALWAYS, COLOUR_NEVER };
 
 struct shared_values shared = { .input.size = sizeof shared.input };
+static struct text_list binaries;
 static int raw_choice = -1, format_choice, colour_choice;
 
 static const char *parse_image(const char *value)
@@ -116,6 +117,9 @@ static const struct cli_option decoding_options[] = {
     { "symfs", 0, "DIR", "look for binaries under this folder", .text = &shared.input.symfs },
     { "buildid-dir", 0, "DIR", "perf's build-ID cache (default: ~/.debug)",
       .text = &shared.input.buildid_dir },
+    { "binary", 0, "FILE",
+      "use this file for the recorded binary of the same build ID or name; may be repeated",
+      .list = &binaries },
     { "vmlinux", 'k', "FILE", "the kernel's code and symbols", .text = &shared.input.vmlinux },
     { "kallsyms", 0, "FILE", "the kernel's symbols", .text = &shared.input.kallsyms },
     { "raw", 0, NULL, "the input is a bare trace", .choice = &raw_choice,
@@ -161,6 +165,8 @@ void settle_shared_values(void)
     const char *no_colour = getenv("NO_COLOR");
     bool suits_colour = isatty(STDOUT_FILENO) && !(no_colour && *no_colour);
     shared.input.raw = (enum taken_raw)(TAKEN_RAW_PT + raw_choice);
+    shared.input.binaries = binaries.items;
+    shared.input.binary_count = binaries.count;
     shared.format = (enum taken_format)format_choice;
     shared.colour = colour_choice == COLOUR_AUTO ? suits_colour : colour_choice == COLOUR_ALWAYS;
 }

@@ -36,7 +36,7 @@ bool count_part_add_range(struct count_part *part, struct code_range range, cons
            vec_push(&part->ranges, range);
 }
 
-static bool add_part(struct count_part *into, const struct count_part *from)
+bool count_part_add(struct count_part *into, const struct count_part *from)
 {
     size_t first_range = into->ranges.count, first_length = into->lengths.count;
     if (first_length + from->lengths.count > UINT32_MAX ||
@@ -69,7 +69,7 @@ bool counts_add(struct counts *into, const struct counts *from)
 {
     vec_each(part, &from->parts) {
         struct count_part *sum = counts_part(into, part->image, part->thread);
-        if (!sum || !add_part(sum, part))
+        if (!sum || !count_part_add(sum, part))
             return false;
     }
     health_add(&into->health, &from->health);

@@ -71,6 +71,7 @@ struct count_part *counts_part(struct counts *counts, uint32_t image, struct thr
 /* Appends a range whose `lengths` is still to be set. */
 bool count_part_add_range(struct count_part *part, struct code_range range, const uint8_t *lengths);
 void health_add(struct trace_health *into, const struct trace_health *from);
+bool count_part_add(struct count_part *into, const struct count_part *from);
 /* Adds all of `from` to `into`, which is then in no order. */
 bool counts_add(struct counts *into, const struct counts *from);
 /* Puts everything in the order given above and sums what is equal. The order of additions leaves no trace. */

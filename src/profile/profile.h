@@ -19,8 +19,47 @@ struct taken_profile {
     struct taken_input *input; /* its program holds the images */
     struct counts counts;      /* normalised */
     uint32_t sources;          /* enum profile_source */
+    const char *event;         /* whose ordinary samples it holds; NULL if none, or unknown */
     bool emulated;
+    bool is_selection; /* only part of the recording was asked for */
 };
+
+static inline bool profile_is_exact(const struct taken_profile *profile)
+{
+    return profile->sources & (PROFILE_TRACE | PROFILE_BRANCH_LIST);
+}
+
+/* What views count: instructions wherever the profile has ranges. */
+enum profile_measure { MEASURE_INSTRUCTIONS, MEASURE_RECORDS, MEASURE_SAMPLES };
+
+enum profile_measure profile_measure(const struct taken_profile *profile);
+
+struct profile_totals {
+    uint64_t instructions, cycles, samples, weight;
+    uint64_t gaps, gap_bytes;
+};
+
+struct profile_totals profile_totals(const struct taken_profile *profile);
+
+/* Why the profile holds nothing, with the remedy; NULL if it holds something. */
+const char *profile_emptiness(const struct taken_profile *profile);
+/* Fails with TAKEN_EMPTY and that reason. */
+bool profile_require_counts(const struct taken_profile *profile, struct taken_error *err);
+
+enum thread_grouping { GROUP_ALL, GROUP_PROCESS, GROUP_THREAD };
+
+/* The counts with one part for each image and group: the profile's own if they are so already, else made in
+ * `scratch`, which starts zeroed and which the caller frees. NULL when memory is out. */
+const struct counts *profile_grouped(const struct taken_profile *profile, enum thread_grouping grouping,
+                                     struct counts *scratch);
+
+/* The share of a range's cycles that falls to one of its instructions. The shares add up exactly. */
+static inline uint64_t range_cycles_of(const struct code_range *range, unsigned instruction)
+{
+    if (!range->cycles)
+        return 0;
+    return range->cycles / range->instructions + (instruction < range->cycles % range->instructions);
+}
 
 /* One instruction's share of a profile. */
 struct instruction_count {
@@ -35,3 +74,6 @@ typedef VEC(struct instruction_count) instruction_list;
 
 /* Appends the instructions of a part that ran or were sampled, by address, each once. */
 bool profile_instructions(const struct count_part *part, instruction_list *instructions);
+/* Likewise, for those from `first` to `last`, both included. */
+bool profile_instructions_between(const struct count_part *part, uint64_t first, uint64_t last,
+                                  instruction_list *instructions);

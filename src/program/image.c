@@ -87,6 +87,11 @@ void image_want(struct image *image)
     run_once(image, &image->warned, warn);
 }
 
+bool image_was_wanted(const struct image *image)
+{
+    return atomic_load(&image->warned);
+}
+
 uint32_t image_index(const struct image *image)
 {
     return image->index;

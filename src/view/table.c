@@ -70,6 +70,11 @@ void table_percent(struct table *table, double part, double whole)
         add_cell(table, CELL_PERCENT, (union cell){ .real = 100 * part / whole });
 }
 
+void table_flag(struct table *table, bool flag)
+{
+    add_cell(table, CELL_FLAG, (union cell){ .number = flag });
+}
+
 void table_real(struct table *table, double value)
 {
     add_cell(table, isfinite(value) ? CELL_REAL : CELL_EMPTY, (union cell){ .real = value });
@@ -87,6 +92,7 @@ const char *heat_colour(double percent)
 
 static size_t format_number(char *out, enum cell_kind kind, union cell cell, bool for_people)
 {
+    static const char *const flag_words[2][2] = { { "false", "true" }, { "no", "yes" } };
     size_t (*format_count)(char *, uint64_t) = for_people ? format_grouped : format_decimal;
     size_t size = 0;
     switch (kind) {
@@ -102,6 +108,8 @@ static size_t format_number(char *out, enum cell_kind kind, union cell cell, boo
         out[0] = '0';
         out[1] = 'x';
         return 2 + format_hex(out + 2, cell.number);
+    case CELL_FLAG:
+        return (size_t)(stpcpy(out, flag_words[for_people][cell.number]) - out);
     case CELL_PERCENT:
     case CELL_REAL:
         size = format_hundredths(out, cell.real);
@@ -209,20 +217,31 @@ static void write_aligned(struct text_line *line, struct column_layout layout, c
     line->spaces_owed += (layout.left_aligned ? padding : 0) + GUTTER;
 }
 
-static void write_headings(const struct table *table, const struct column_layout *layouts, bool colour,
-                           struct writer *writer)
+static void write_name(struct text_line *line, struct column_layout layout, const char *name,
+                       const char *colour)
 {
-    struct text_line line = { .writer = writer };
-    for (size_t column = 0; column < table->columns.count; column++) {
-        char heading[WIDEST_PADDING + 1];
-        snprintf(heading, sizeof heading, "%s", table->columns.items[column]);
-        for (char *gap = heading; (gap = strchr(gap, '_'));)
-            *gap = ' ';
-        if (heading[0] >= 'a' && heading[0] <= 'z')
-            heading[0] = (char)(heading[0] - 'a' + 'A');
-        write_aligned(&line, layouts[column], heading, colour ? COLOUR_BOLD : "");
+    static const char *const initialisms[] = { "cpu", "ipc", "pid", "tid" };
+    char heading[WIDEST_PADDING + 1];
+    size_t capitals = 1;
+    for (size_t i = 0; i < LENGTH_OF(initialisms); i++)
+        capitals = strcmp(name, initialisms[i]) == 0 ? strlen(name) : capitals;
+    snprintf(heading, sizeof heading, "%s", name);
+    for (size_t i = 0; heading[i]; i++) {
+        if (heading[i] == '_')
+            heading[i] = ' ';
+        else if (i < capitals && heading[i] >= 'a' && heading[i] <= 'z')
+            heading[i] = (char)(heading[i] - 'a' + 'A');
     }
-    write_char(writer, '\n');
+    write_aligned(line, layout, heading, colour);
+}
+
+static void write_text_cell(struct text_line *line, struct column_layout layout, enum cell_kind kind,
+                            union cell cell, bool colour)
+{
+    char number[LONGEST_NUMBER + 1];
+    number[format_number(number, kind, cell, true)] = '\0';
+    write_aligned(line, layout, kind == CELL_TEXT ? cell.text : number,
+                  colour && kind == CELL_PERCENT ? heat_colour(cell.real) : "");
 }
 
 static void write_as_text(const struct table *table, bool colour, struct writer *writer)
@@ -233,17 +252,14 @@ static void write_as_text(const struct table *table, bool colour, struct writer 
         return;
     }
     measure(table, layouts);
-    write_headings(table, layouts, colour, writer);
+    struct text_line headings = { .writer = writer };
+    for (size_t column = 0; column < table->columns.count; column++)
+        write_name(&headings, layouts[column], table->columns.items[column], colour ? COLOUR_BOLD : "");
+    write_char(writer, '\n');
     for (size_t row = 0, i = 0; row < table_rows(table) && !writer->error; row++) {
         struct text_line line = { .writer = writer };
-        for (size_t column = 0; column < table->columns.count; column++, i++) {
-            enum cell_kind kind = table->kinds.items[i];
-            union cell cell = table->cells.items[i];
-            char number[LONGEST_NUMBER + 1];
-            number[format_number(number, kind, cell, true)] = '\0';
-            write_aligned(&line, layouts[column], kind == CELL_TEXT ? cell.text : number,
-                          colour && kind == CELL_PERCENT ? heat_colour(cell.real) : "");
-        }
+        for (size_t column = 0; column < table->columns.count; column++, i++)
+            write_text_cell(&line, layouts[column], table->kinds.items[i], table->cells.items[i], colour);
         write_char(writer, '\n');
     }
     free(layouts);
@@ -259,6 +275,30 @@ void table_write(const struct table *table, enum taken_format format, bool colou
         write_as_json(table, writer);
     else
         write_as_text(table, colour, writer);
+}
+
+void table_write_pairs(const struct table *table, enum taken_format format, struct writer *writer)
+{
+    if (table->out_of_memory || format == TAKEN_FORMAT_CSV) {
+        table_write(table, format, false, writer);
+        return;
+    }
+    struct column_layout layouts[2] = { 0 };
+    measure(table, layouts);
+    for (size_t row = 0; row < table_rows(table); row++) {
+        const char *name = table->cells.items[2 * row].text;
+        union cell value = table->cells.items[2 * row + 1];
+        enum cell_kind kind = table->kinds.items[2 * row + 1];
+        struct text_line line = { .writer = writer };
+        if (format == TAKEN_FORMAT_JSON) {
+            write_format(writer, "%s\"%s\": ", row ? ",\n" : "", name);
+            write_json_cell(writer, kind, value);
+        } else if (kind != CELL_EMPTY) {
+            write_name(&line, layouts[0], name, "");
+            write_text_cell(&line, (struct column_layout){ .left_aligned = true }, kind, value, false);
+            write_char(writer, '\n');
+        }
+    }
 }
 
 bool table_print(const struct table *table, enum taken_format format, bool colour, FILE *stream,

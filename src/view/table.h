@@ -16,6 +16,7 @@ enum cell_kind {
     CELL_ID,      /* a pid, CPU or line: never grouped */
     CELL_ADDRESS, /* 0x…; a string in JSON */
     CELL_PERCENT, /* two decimals, and % in text */
+    CELL_FLAG,    /* yes or no; true or false for programs */
     CELL_REAL,    /* two decimals */
 };
 
@@ -49,6 +50,7 @@ void table_id(struct table *table, int64_t id);
 void table_address(struct table *table, uint64_t address);
 /* Empty if `whole` is 0. */
 void table_percent(struct table *table, double part, double whole);
+void table_flag(struct table *table, bool flag);
 /* Empty unless finite. */
 void table_real(struct table *table, double value);
 
@@ -57,6 +59,9 @@ size_t table_rows(const struct table *table);
 /* Text has aligned columns under headings, CSV a header row, and JSON is a list of objects without a newline
  * after it, so that it can be part of a document. `colour` is for text on a terminal. */
 void table_write(const struct table *table, enum taken_format format, bool colour, struct writer *writer);
+/* For a table whose two columns are a name and its value: aligned lines without the empty values, plain CSV,
+ * or the members of a JSON object without its braces. */
+void table_write_pairs(const struct table *table, enum taken_format format, struct writer *writer);
 /* Writes the table as a whole output and checks it. */
 bool table_print(const struct table *table, enum taken_format format, bool colour, FILE *stream,
                  struct taken_error *err);

@@ -1,0 +1,109 @@
+#include "cli.h"
+
+#include <string.h>
+
+enum { TEXT_ROWS = 50 };
+
+static struct taken_report_options report = { .size = sizeof report, .limit = UINT64_MAX };
+static struct text_list functions, binaries;
+static const char *event;
+static bool inlined;
+static int order;
+
+/* With the names of perf's --sort. */
+static const struct {
+    const char *name;
+    enum taken_key key;
+} keys[] = {
+    { "function", TAKEN_BY_FUNCTION }, { "symbol", TAKEN_BY_FUNCTION }, { "sym", TAKEN_BY_FUNCTION },
+    { "binary", TAKEN_BY_BINARY },     { "dso", TAKEN_BY_BINARY },      { "process", TAKEN_BY_PROCESS },
+    { "comm", TAKEN_BY_PROCESS },      { "pid", TAKEN_BY_PROCESS },     { "thread", TAKEN_BY_THREAD },
+    { "tid", TAKEN_BY_THREAD },        { "line", TAKEN_BY_LINE },       { "srcline", TAKEN_BY_LINE },
+    { "address", TAKEN_BY_ADDRESS },
+};
+
+static uint32_t key_named(const char *name, size_t size)
+{
+    for (size_t i = 0; i < sizeof keys / sizeof *keys; i++)
+        if (strlen(keys[i].name) == size && strncasecmp(keys[i].name, name, size) == 0)
+            return keys[i].key;
+    return 0;
+}
+
+static const char *parse_keys(const char *value)
+{
+    do {
+        size_t size = strcspn(value, ", ");
+        uint32_t key = key_named(value, size);
+        if (!key)
+            return "function, binary, process, thread, line or address, or several with commas";
+        report.keys |= key;
+        value += size + strspn(value + size, ", ");
+    } while (*value);
+    return NULL;
+}
+
+static const struct cli_option options[] = {
+    { "by", 's', "KEYS",
+      "what a row stands for: function (the default), binary, process, thread, line or address, "
+      "or several with commas",
+      .parse = parse_keys },
+    { "sort", .parse = parse_keys },
+    { "inline", 0, NULL, "give inlined functions rows of their own", .flag = &inlined },
+    { "order", 0, NULL, "which column to order by (default: count)", .choice = &order,
+      .choices = (const char *const[]){ "count", "calls", "cycles", "samples", NULL } },
+    { "limit", 'n', "N", "print N rows; 0 prints all (default: 50 as text, otherwise all)",
+      .number = &report.limit },
+    { "percent-limit", 0, "PERCENT", "leave out rows below this share", .real = &report.least_percent },
+    { "symbols", 'S', "LIST", "only these functions, by name or shell pattern", .list = &functions,
+      .split = true },
+    { "dsos", 'd', "LIST", "only these binaries, by name or shell pattern", .list = &binaries,
+      .split = true },
+    { "event", 'e', "NAME", "count the samples of this event, and no trace", .text = &event },
+    { "stdio", .flag = &(bool){ false } },
+    { 0 },
+};
+
+static bool print_table(struct taken_input *input, struct taken_error *err)
+{
+    struct taken_profile_options wanted = {
+        .size = sizeof wanted,
+        .selection = shared.selection,
+        .by_thread = !!(report.keys & (TAKEN_BY_PROCESS | TAKEN_BY_THREAD)),
+        .without_returns = true,
+        .event = event,
+    };
+    report.keys |= inlined ? TAKEN_BY_INLINED : 0;
+    report.functions = functions.items;
+    report.function_count = functions.count;
+    report.binaries = binaries.items;
+    report.binary_count = binaries.count;
+    report.order = (enum taken_order)order;
+    report.format = shared.format;
+    report.colour = shared.colour;
+    if (report.limit == UINT64_MAX && shared.format == TAKEN_FORMAT_TEXT)
+        report.limit = TEXT_ROWS;
+    struct taken_profile *profile = taken_profile_build(input, &wanted, err);
+    bool ok = profile && taken_report(profile, &report, stdout, err);
+    taken_profile_free(profile);
+    return ok;
+}
+
+static int run(struct text_list operands)
+{
+    struct taken_error err;
+    struct taken_input *input = cli_open(cli_input_path(operands), &err);
+    return cli_finish(input, input && print_table(input, &err), &err);
+}
+
+const struct command report_command = {
+    .name = "report",
+    .summary = "Count how often each function, line or instruction ran",
+    .operands = "[FILE]",
+    .description =
+        "Counts how often each function, line or instruction ran. Counts from Intel PT and CoreSight "
+        "are exact; those from SPE, branch stacks and ordinary samples are sampled.",
+    .options = options,
+    .shares = SHARES_INPUT | SHARES_SELECTION | SHARES_FORMAT,
+    .run = run,
+};

@@ -1,0 +1,64 @@
+/* From any input to a profile. */
+#include "profile/profile.h"
+
+#include "base/error.h"
+#include "base/options.h"
+#include "flow/count.h"
+#include "profile/samples.h"
+
+static bool names_trace(const struct recording *recording, const char *event)
+{
+    return recording->trace_event && strcmp(recording->trace_event->name, event) == 0;
+}
+
+static bool add_trace(struct taken_profile *profile, const struct taken_profile_options *options,
+                      struct taken_error *err)
+{
+    const struct recording *recording = &profile->input->recording;
+    if (!recording->streams.count)
+        return true;
+    if (recording->format == TRACE_PT || recording->format == TRACE_CORESIGHT) {
+        profile->sources |= PROFILE_TRACE;
+        return flow_count(profile->input, options, NULL, &profile->counts, err);
+    }
+    return true;
+}
+
+static bool fill(struct taken_profile *profile, struct taken_profile_options *options,
+                 struct taken_error *err)
+{
+    const struct recording *recording = &profile->input->recording;
+    profile->emulated = recording->emulated;
+    if (options->event && names_trace(recording, options->event))
+        return add_trace(profile, options, err);
+    return (options->event || add_trace(profile, options, err)) && profile_add_samples(profile, options, err);
+}
+
+struct taken_profile *taken_profile_build(struct taken_input *input,
+                                          const struct taken_profile_options *options,
+                                          struct taken_error *err)
+{
+    struct taken_profile_options copy;
+    if (!options_copy(&copy, sizeof copy, options, err))
+        return NULL;
+    struct taken_profile *profile = calloc(1, sizeof *profile);
+    if (!profile) {
+        (void)fail_no_memory(err);
+        return NULL;
+    }
+    const struct taken_selection *selection = &copy.selection;
+    profile->input = input;
+    profile->is_selection = selection->pid_count || selection->tid_count || selection->cpu_count ||
+                            selection->from_ns || selection->until_ns;
+    if (fill(profile, &copy, err))
+        return profile;
+    taken_profile_free(profile);
+    return NULL;
+}
+
+void taken_profile_free(struct taken_profile *profile)
+{
+    if (profile)
+        counts_free(&profile->counts);
+    free(profile);
+}

@@ -1,0 +1,64 @@
+#include <taken/report.h>
+
+#include "base/error.h"
+#include "base/options.h"
+#include "input/input.h"
+#include "trace/pt/dump.h"
+
+#include <inttypes.h>
+
+static const struct warning_kind skipped_trace = { "trace-unreadable", NULL, true };
+
+static void write_stream_heading(const struct trace_stream *stream, struct writer *writer)
+{
+    uint64_t bytes = 0;
+    vec_each(extent, &stream->extents)
+        bytes += extent->size;
+    write_string(writer, "# trace");
+    if (stream->name) {
+        write_string(writer, " in ");
+        write_terminal(writer, stream->name);
+    }
+    if (stream->cpu != NO_ID)
+        write_format(writer, " of CPU %" PRId32, stream->cpu);
+    else if (stream->tid != NO_ID)
+        write_format(writer, " of thread %" PRId32, stream->tid);
+    write_format(writer, ": %" PRIu64 " bytes\n", bytes);
+}
+
+static void dump_packets(struct taken_input *input, struct writer *writer)
+{
+    const struct recording *recording = &input->recording;
+    uint64_t skipped = 0;
+    vec_each(stream, &recording->streams) {
+        write_stream_heading(stream, writer);
+        if (recording->format == TRACE_PT)
+            skipped += pt_dump_stream(recording, stream, writer);
+    }
+    if (skipped)
+        warnings_add(&input->warnings, &skipped_trace, 1,
+                     "%" PRIu64 " bytes of trace could not be read as packets", skipped);
+}
+
+bool taken_dump(struct taken_input *input, const struct taken_dump_options *options, FILE *stream,
+                struct taken_error *err)
+{
+    struct taken_dump_options copy;
+    if (!options_copy(&copy, sizeof copy, options, err))
+        return false;
+    const struct recording *recording = &input->recording;
+    uint64_t parts = copy.parts ? copy.parts : TAKEN_DUMP_RECORDS | TAKEN_DUMP_PACKETS;
+    bool records = parts & TAKEN_DUMP_RECORDS && recording->perf;
+    bool packets = parts & ~(uint64_t)TAKEN_DUMP_RECORDS && recording->streams.count;
+    if (!records && !packets)
+        return fail_at(err, TAKEN_EMPTY, recording->path, TAKEN_NO_OFFSET,
+                       "holds no %s; `taken info` says what it holds",
+                       !copy.parts                  ? "records or packets"
+                       : parts & TAKEN_DUMP_RECORDS ? "records"
+                                                    : "trace");
+    struct writer writer;
+    writer_start(&writer, stream);
+    if (packets)
+        dump_packets(input, &writer);
+    return writer_finish(&writer, err);
+}

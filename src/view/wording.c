@@ -1,0 +1,47 @@
+#include "view/wording.h"
+
+const char *measure_name(enum profile_measure measure)
+{
+    return measure == MEASURE_INSTRUCTIONS ? "instructions"
+           : measure == MEASURE_RECORDS    ? "records"
+                                           : "samples";
+}
+
+static const char *source_name(const struct taken_profile *profile)
+{
+    enum trace_format format = profile->input->recording.format;
+    if (profile->sources & PROFILE_TRACE)
+        return format == TRACE_PT          ? "Intel PT"
+               : format == TRACE_CORESIGHT ? "CoreSight"
+                                           : "instruction trace";
+    if (profile->sources & PROFILE_BRANCH_LIST)
+        return "a branch list";
+    if (profile->sources & PROFILE_SPE)
+        return "Arm SPE";
+    return profile_measure(profile) == MEASURE_INSTRUCTIONS && profile->sources ? "sampled branch stacks"
+                                                                                : "sampling";
+}
+
+const char *profile_origin(const struct taken_profile *profile, struct arena *arena)
+{
+    bool names_event = profile->event && !profile_is_exact(profile);
+    const char *origin =
+        arena_printf(arena, "%s%s%s%s", source_name(profile), names_event ? " on " : "",
+                     names_event ? profile->event : "", profile->emulated ? ", emulated" : "");
+    return origin ? origin : "";
+}
+
+const char *cycles_name(const struct taken_profile *profile)
+{
+    return profile->emulated ? "emulated_cycles" : "cycles";
+}
+
+void warn_of_invented_time(const struct taken_profile *profile)
+{
+    static const struct warning_kind invented = { "emulated-time", "record on hardware to measure them",
+                                                  false };
+    if (profile->emulated && (profile->counts.has_cycles || profile->sources & PROFILE_SPE))
+        warnings_add(
+            &profile->input->warnings, &invented, 1,
+            "the recording is emulated: its counts are real, but its cycles and latencies are invented");
+}

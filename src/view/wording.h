@@ -1,0 +1,14 @@
+/* The words that several views use for a profile. */
+#pragma once
+
+#include "base/writer.h"
+#include "profile/profile.h"
+
+/* "instructions", "samples" or "records". */
+const char *measure_name(enum profile_measure measure);
+/* Where the counts come from, such as "Intel PT" or "samples of cycles:u". */
+const char *profile_origin(const struct taken_profile *profile, struct arena *arena);
+/* The name of a column of cycles, which says so if they are invented. */
+const char *cycles_name(const struct taken_profile *profile);
+/* Adds a warning if the profile's cycles or latencies come from an emulator. */
+void warn_of_invented_time(const struct taken_profile *profile);
