@@ -114,6 +114,8 @@ static void locate(struct walker *walker, const struct trace_event *event)
     if (!event->has_address)
         return;
     run_up_to(walker, event->address);
+    /* A piece that starts at this sync point knows of no gap, and the result must not depend on the split. */
+    walker->lost &= event->kind != EVENT_SYNC;
     if (walker->lost || event->kind == EVENT_SYNC)
         go_to(walker, event->address, event->isa);
 }

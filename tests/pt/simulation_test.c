@@ -1,5 +1,5 @@
 /* The whole PT path on random programs, against their true counts and against libipt. TAKEN_SEEDS=N
- * multiplies the number of programs. */
+ * multiplies the number of programs, and an argument picks tests by pattern. */
 #include "pt/support/oracles.h"
 #include "support/test.h"
 
@@ -45,7 +45,7 @@ static void assert_taken_is_exact(const struct simulation *simulation)
     } ways[] = {
         { "the plain walker", { { .plain = true }, 1, true } },
         { "the fast walker", { { 0 }, 1, true } },
-{ "the fast walker on interleaved pieces", { { .piece_size = 1000 }, 1, false } },
+        { "the fast walker on interleaved pieces", { { .piece_size = 1000 }, 1, false } },
         { "the plain walker on tiny pieces", { { .piece_size = 23, .plain = true }, 3, false } },
         { "the fast walker on small pieces", { { .piece_size = 300 }, 3, true } },
     };
@@ -182,7 +182,8 @@ static void assert_damage_is_contained(const struct simulation *simulation, uint
     struct decoding whole, split;
     const char *recording = simulation_recording(simulation, damaged, tracer->bytes.count);
     decode_simulation(&whole, simulation, recording, (struct decoding_way){ .tuning.plain = true });
-    decode_simulation(&split, simulation, recording, (struct decoding_way){ .tuning.piece_size = 50, .threads = 2 });
+    decode_simulation(&split, simulation, recording,
+                      (struct decoding_way){ .tuning.piece_size = 50, .threads = 2 });
     assert_executions(simulation, "a damaged trace", &whole.executions, &intact, NULL);
     assert_executions(simulation, "a damaged trace in pieces", &split.executions, &whole.executions,
                       &whole.executions);
@@ -198,15 +199,17 @@ static void damage_costs_only_the_stretch_to_the_next_psb(void **state)
     (void)state;
     for (uint64_t seed = 0; seed < seeds(10); seed++) {
         struct simulation simulation;
-        simulate(&simulation, seed, random_features(seed) & ~(uint32_t)WITH_RARE_PSBS, 4000);
+        simulate(&simulation, seed, (random_features(seed) | WITHOUT_BDM70) & ~(uint32_t)WITH_RARE_PSBS,
+                 4000);
         for (uint64_t round = 0, damage_seed = seed; round < 25; round++)
             assert_damage_is_contained(&simulation, &damage_seed);
         simulation_free(&simulation);
     }
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
+    cmocka_set_test_filter(argc > 1 ? argv[1] : NULL);
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(random_programs_agree_with_the_truth_and_libipt),
         cmocka_unit_test(long_runs_get_hot_and_fill_batches),

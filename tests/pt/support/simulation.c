@@ -13,8 +13,8 @@ struct cpu {
     uint64_t seed;
     struct place at;
     uint8_t process;
-    struct place saved[PROCESSES]; /* where each goes on after the kernel */
-    uint64_t stack[STACK_DEPTH];   /* the return addresses that may be compressed */
+    struct place saved[PROCESSES];   /* where each goes on after the kernel */
+    struct place stack[STACK_DEPTH]; /* the returns that may be compressed */
     unsigned depth;
     size_t proven; /* how much of the path has its `proven_at` */
 };
@@ -129,18 +129,20 @@ static void enter_kernel(struct cpu *cpu, struct place return_to)
     resume(cpu, cpu->saved[cpu->process]);
 }
 
-static void push(struct cpu *cpu, uint64_t address)
+static void push(struct cpu *cpu, struct place caller)
 {
     if (cpu->depth == STACK_DEPTH)
         memmove(cpu->stack, cpu->stack + 1, --cpu->depth * sizeof *cpu->stack);
-    cpu->stack[cpu->depth++] = address;
+    cpu->stack[cpu->depth++] = caller;
 }
 
 /* Chooses where a return goes, and says whether that is where the CPU's stack said. */
 static bool choose_return(struct cpu *cpu, struct place *to)
 {
-    uint64_t expected = cpu->depth ? cpu->stack[--cpu->depth] : 0;
-    if (!one_in(cpu, 16) && random_code_find(&cpu->simulation->units[to->unit], expected, &to->index))
+    const struct place *caller = cpu->depth ? &cpu->stack[--cpu->depth] : NULL;
+    /* The stack holds addresses, so a call in one process can match a return in the other. */
+    if (caller && !one_in(cpu, 16) && isa_of(cpu, *caller) == isa_of(cpu, *to) &&
+        random_code_find(&cpu->simulation->units[to->unit], address_of(cpu, *caller), &to->index))
         return has(cpu, WITH_RETURN_COMPRESSION);
     *to = anywhere_in(cpu, cpu->at.unit);
     cpu->depth = has(cpu, WITH_RETPOLINES) ? cpu->depth : 0;
@@ -191,7 +193,7 @@ static void take_branch(struct cpu *cpu, enum op op, struct place to, bool as_ou
         return;
     }
     if (op == OP_CALL || op == OP_INDIRECT_CALL)
-        push(cpu, operation_at(cpu, cpu->at)[1].address);
+        push(cpu, (struct place){ cpu->at.unit, cpu->at.index + 1 });
     cpu->at = to;
     if (has(cpu, WITH_BDM64) && cpu->tracer->in_transaction && op == OP_INDIRECT_JUMP) {
         abort_with_wrong_tip(cpu);
@@ -352,7 +354,7 @@ unsigned simulation_cpu_model(const struct simulation *simulation)
     enum { BROADWELL = 0x3d, SKYLAKE = 0x5e, GOLDMONT = 0x5f, ICE_LAKE = 0x7e };
     if (simulation->features & (WITH_BDM64 | WITH_BDM70))
         return BROADWELL;
-    if (simulation->features & (WITH_APL11 | WITH_APL12))
+    if (simulation->features & (WITH_APL11 | WITH_APL12 | WITHOUT_BDM70))
         return GOLDMONT;
     return simulation->features & (WITH_SKD007 | WITH_SKD010) ? SKYLAKE : ICE_LAKE;
 }

@@ -121,7 +121,8 @@ void tracer_tell_time(struct tracer *tracer)
 {
     struct pt_packet_tma alignment = { (uint16_t)(tracer->tsc / TSC_PER_CRYSTAL_TICK),
                                        (uint16_t)(tracer->tsc % TSC_PER_CRYSTAL_TICK) };
-    if (one_in(tracer, 2))
+    /* Cycles held back over a TSC make the clock run ahead, which could move a switch. */
+    if (tracer->features & WITH_TWO_PROCESSES || one_in(tracer, 2))
         put_cyc(tracer);
     put(tracer, (struct ipt_packet){ ppt_tsc, .payload.tsc.tsc = tracer->tsc });
     if (tracer->features & WITH_MTC)

@@ -34,6 +34,8 @@ enum feature {
     WITH_SKD010 = 1 << 20,
     WITH_APL11 = 1 << 21,
     WITH_APL12 = 1 << 22,
+    /* A CPU without BDM70, whose workaround lets damage just after a PSB+ hide that PSB's address. */
+    WITHOUT_BDM70 = 1 << 23,
 };
 
 enum { TSC_PER_CRYSTAL_TICK = 100, NOMINAL_RATIO = 24, MTC_PERIOD = 2, MOST_DEFERRED = 8 };
