@@ -13,6 +13,8 @@
 #include <taken/input.h>
 #include <taken/profile.h>
 #include <taken/record.h>
+#include <taken/replay.h>
 #include <taken/report.h>
+#include <taken/script.h>
 
 #endif

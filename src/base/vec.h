@@ -28,6 +28,12 @@ void *vec_grow(void *items, size_t *capacity, size_t count, size_t more, size_t 
     (!(more) || (vec_reserve(vec, more) &&                                                                   \
                  (memcpy((vec)->items + (vec)->count, more_items, (more) * sizeof *(vec)->items),            \
                   (vec)->count += (more))))
+/* Adds zeroed items until there is one at `index`. */
+#define vec_cover(vec, index)                                                                                \
+    ((index) < (vec)->count ||                                                                               \
+     (vec_reserve(vec, (size_t)(index) + 1 - (vec)->count) &&                                                \
+      (memset((vec)->items + (vec)->count, 0, ((size_t)(index) + 1 - (vec)->count) * sizeof *(vec)->items),  \
+       (vec)->count = (size_t)(index) + 1)))
 #define vec_last(vec) (&(vec)->items[(vec)->count - 1])
 #define vec_free(vec) (free((vec)->items), (vec)->items = NULL, (vec)->count = (vec)->capacity = 0)
 

@@ -49,6 +49,7 @@ enum shared_group {
     SHARES_DECODING = 1 << 1,  /* --symfs and the other ways to code, --raw, --buffer, -j, --strict */
     SHARES_SELECTION = 1 << 2, /* --pid, --tid, --cpu, --time */
     SHARES_FORMAT = 1 << 3,    /* --format, --color */
+    SHARES_FILTER = 1 << 4,    /* --dsos, --symbols, --comms, --branches */
     SHARES_INPUT = SHARES_PATH | SHARES_DECODING,
 };
 
@@ -72,6 +73,7 @@ struct shared_values {
     const char *path; /* NULL without -i */
     struct taken_input_options input;
     struct taken_selection selection;
+    struct taken_filter filter;
     enum taken_format format;
     bool colour; /* on standard output */
     bool strict;

@@ -8,6 +8,8 @@
     /* Count */ \
     COMMAND(report) \
     /* Follow in order */ \
+    COMMAND(script) \
+    COMMAND(inject) \
     /* Optimise */ \
     /* Inspect */ \
     COMMAND(info) \

@@ -11,6 +11,7 @@ enum { COLOUR_AUTO, COLOUR_ALWAYS, COLOUR_NEVER };
 
 struct shared_values shared = { .input.size = sizeof shared.input };
 static struct text_list binaries;
+static struct text_list filter_binaries, filter_symbols, filter_comms;
 static int raw_choice = -1, format_choice, colour_choice;
 
 static const char *parse_image(const char *value)
@@ -107,6 +108,25 @@ static const char *parse_time(const char *value)
     return NULL;
 }
 
+static const char *parse_branch_kinds(const char *value)
+{
+    /* In the order of enum taken_branch_flag. */
+    static const char *const kinds[] = { "any",     "call",  "return",        "conditional",
+                                         "syscall", "async", "interrupt",     "abort",
+                                         "begin",   "end",   "in-transaction" };
+    do {
+        size_t length = strcspn(value, ", "), bit = 0, count = sizeof kinds / sizeof *kinds;
+        while (bit < count && (strlen(kinds[bit]) != length || strncasecmp(value, kinds[bit], length) != 0))
+            bit++;
+        if (bit == count)
+            return "some of any, call, return, conditional, syscall, async, interrupt, abort, begin, end and "
+                   "in-transaction";
+        shared.filter.branch_flags |= 1U << bit;
+        value += length;
+    } while (take_character(&value, ','));
+    return *value ? "a list with commas between its items" : NULL;
+}
+
 static const struct cli_option path_options[] = {
     { "input", 'i', "FILE", "the recording, or - for standard input (default: perf.data)",
       .text = &shared.path },
@@ -144,6 +164,15 @@ static const struct cli_option selection_options[] = {
     { 0 },
 };
 
+static const struct cli_option filter_options[] = {
+    { "dsos", 0, "LIST", "only samples in these binaries", .list = &filter_binaries, .split = true },
+    { "symbols", 'S', "LIST", "only samples in these functions", .list = &filter_symbols, .split = true },
+    { "comms", 'c', "LIST", "only threads of these names", .list = &filter_comms, .split = true },
+    { "branches", 0, "KINDS", "only these kinds of branch, such as call,syscall",
+      .parse = parse_branch_kinds },
+    { 0 },
+};
+
 static const struct cli_option format_options[] = {
     { "format", 0, NULL, "how to print the result (default: text)", .choice = &format_choice,
       .choices = (const char *const[]){ "text", "csv", "json", NULL } },
@@ -153,11 +182,9 @@ static const struct cli_option format_options[] = {
 };
 
 const struct shared_options shared_options[] = {
-    { SHARES_FORMAT, "Output", format_options },
-    { SHARES_SELECTION, "Selection", selection_options },
-    { SHARES_PATH, "Input", path_options },
-    { SHARES_DECODING, "Input", decoding_options },
-    { 0 },
+    { SHARES_FORMAT, "Output", format_options },    { SHARES_SELECTION, "Selection", selection_options },
+    { SHARES_FILTER, "Selection", filter_options }, { SHARES_PATH, "Input", path_options },
+    { SHARES_DECODING, "Input", decoding_options }, { 0 },
 };
 
 void settle_shared_values(void)
@@ -167,6 +194,12 @@ void settle_shared_values(void)
     shared.input.raw = (enum taken_raw)(TAKEN_RAW_PT + raw_choice);
     shared.input.binaries = binaries.items;
     shared.input.binary_count = binaries.count;
+    shared.filter.binaries = filter_binaries.items;
+    shared.filter.binary_count = filter_binaries.count;
+    shared.filter.symbols = filter_symbols.items;
+    shared.filter.symbol_count = filter_symbols.count;
+    shared.filter.comms = filter_comms.items;
+    shared.filter.comm_count = filter_comms.count;
     shared.format = (enum taken_format)format_choice;
     shared.colour = colour_choice == COLOUR_AUTO ? suits_colour : colour_choice == COLOUR_ALWAYS;
 }

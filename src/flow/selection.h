@@ -18,12 +18,17 @@ static inline bool selection_holds_cpu(const struct taken_selection *selection, 
     return selection_lists(selection->cpus, selection->cpu_count, cpu);
 }
 
+static inline bool selection_holds_thread(const struct taken_selection *selection, struct thread_id thread)
+{
+    return selection_lists(selection->pids, selection->pid_count, thread.pid) &&
+           selection_lists(selection->tids, selection->tid_count, thread.tid);
+}
+
 static inline bool selection_holds(const struct taken_selection *selection, struct thread_id thread,
                                    uint64_t time_ns)
 {
-    return selection_lists(selection->pids, selection->pid_count, thread.pid) &&
-           selection_lists(selection->tids, selection->tid_count, thread.tid) &&
-           time_ns >= selection->from_ns && (!selection->until_ns || time_ns < selection->until_ns);
+    return selection_holds_thread(selection, thread) && time_ns >= selection->from_ns &&
+           (!selection->until_ns || time_ns < selection->until_ns);
 }
 
 static inline bool selection_varies_in_stream(const struct taken_selection *selection)

@@ -1,0 +1,107 @@
+#include "flow/replay_strides.h"
+
+static const uint16_t flags_of_kind[BRANCH_WAIT + 1] = {
+    [BRANCH_CALL] = TAKEN_BRANCH_CALL,
+    [BRANCH_RETURN] = TAKEN_BRANCH_RETURN,
+    [BRANCH_FAR_CALL] = TAKEN_BRANCH_CALL,
+    [BRANCH_FAR_RETURN] = TAKEN_BRANCH_RETURN,
+    [BRANCH_SYSCALL] = TAKEN_BRANCH_CALL | TAKEN_BRANCH_SYSCALL,
+    [BRANCH_SYSRET] = TAKEN_BRANCH_RETURN | TAKEN_BRANCH_SYSCALL,
+    [BRANCH_INTERRUPT] = TAKEN_BRANCH_CALL | TAKEN_BRANCH_INTERRUPT,
+    [BRANCH_INTERRUPT_RETURN] = TAKEN_BRANCH_RETURN | TAKEN_BRANCH_INTERRUPT,
+    [BRANCH_VM_ENTRY] = TAKEN_BRANCH_CALL | TAKEN_BRANCH_VM_ENTRY,
+};
+
+static uint16_t hop_flags(const struct block *block, bool taken)
+{
+    uint16_t flags = flags_of_kind[block->branch];
+    if (block->branch == BRANCH_JUMP && block->conditional)
+        flags |= TAKEN_BRANCH_CONDITIONAL;
+    if (taken && block_branches(block))
+        flags |= TAKEN_BRANCH_ANY;
+    if (block->ending > ENDING_DIRECT)
+        flags |= HOP_TRACED;
+    if (block->ending > ENDING_BIT)
+        flags |= HOP_INDIRECT;
+    return flags;
+}
+
+static bool describe_hop(struct strides *strides, const struct graph *graph, uint32_t move, struct hop *hop)
+{
+    const struct block *block = graph_at(graph, move_block(move));
+    const struct code_unit *unit = &graph->units.items[block->unit];
+    const uint8_t *lengths = graph->lengths.items + block->lengths;
+    *hop = (struct hop){
+        .address = block->address,
+        .bytes = unit->bytes + (block->address - unit->address),
+        .lengths = arena_copy(&strides->arena, lengths, block->instructions),
+        .size = block->size,
+        .flags = hop_flags(block, move_taken(move)),
+        .instructions = block->instructions,
+        .last_length = lengths[block->instructions - 1],
+        .isa = block->isa,
+    };
+    bool direct_jump = (hop->flags & ~(HOP_TRACED | TAKEN_BRANCH_CONDITIONAL)) == TAKEN_BRANCH_ANY;
+    if (direct_jump && strides->marks_departures)
+        hop->flags |= image_symbol(unit->image, block->address + block->size - 1) !=
+                              image_symbol(unit->image, block->target)
+                          ? HOP_LEAVES
+                          : 0;
+    else if (!direct_jump && hop->flags & TAKEN_BRANCH_ANY)
+        hop->flags |= HOP_LEAVES;
+    return hop->lengths;
+}
+
+static struct stride *new_stride(struct strides *strides, const struct graph *graph, uint32_t last_move,
+                                 uint32_t count)
+{
+    struct stride *stride = arena_alloc(&strides->arena, sizeof *stride + count * sizeof *stride->hops);
+    const struct block *last = graph_at(graph, move_block(last_move));
+    if (stride)
+        stride->next_address =
+            move_taken(last_move) && block_branches(last) ? last->target : last->address + last->size;
+    return stride;
+}
+
+static void add_hop(struct stride *stride, const struct hop *hop)
+{
+    stride->hops[stride->count++] = *hop;
+    stride->instructions += hop->instructions;
+    stride->flags |= hop->flags & TAKEN_BRANCH_ANY ? hop->flags : 0;
+    stride->last_flags = hop->flags;
+}
+
+const struct stride *strides_of_move(struct strides *strides, const struct graph *graph, uint32_t move)
+{
+    if (!vec_cover(&strides->of_move, move))
+        return NULL;
+    if (strides->of_move.items[move])
+        return strides->of_move.items[move];
+    struct stride *stride = new_stride(strides, graph, move, 1);
+    struct hop hop;
+    if (!stride || !describe_hop(strides, graph, move, &hop))
+        return NULL;
+    add_hop(stride, &hop);
+    return strides->of_move.items[move] = stride;
+}
+
+const struct stride *strides_make(struct strides *strides, const struct graph *graph, const uint32_t *moves,
+                                  uint32_t count)
+{
+    if (count == 1)
+        return strides_of_move(strides, graph, *moves);
+    struct stride *stride = new_stride(strides, graph, moves[count - 1], count);
+    for (uint32_t i = 0; stride && i < count; i++) {
+        const struct stride *single = strides_of_move(strides, graph, moves[i]);
+        if (!single)
+            return NULL;
+        add_hop(stride, single->hops);
+    }
+    return stride;
+}
+
+void strides_free(struct strides *strides)
+{
+    vec_free(&strides->of_move);
+    arena_free(&strides->arena);
+}
