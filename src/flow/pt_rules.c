@@ -10,12 +10,12 @@ static bool only_tells_time(const struct trace_batch *batch, const struct trace_
            ((event->kind == EVENT_POWER || event->kind == EVENT_PAGING) && !event->has_address);
 }
 
-/* A deferred target lies beyond bits that are still to be used, and perhaps beyond marks of time. */
+/* A deferred target lies beyond bits that are still to be used, and perhaps beyond marks of time. How far
+ * beyond is not checked, since a step cannot check it, and both must agree even on damaged trace. */
 static uint32_t take_deferred_target(struct walker *walker)
 {
     struct trace_mark *mark = walker_next_mark(walker);
-    uint32_t packet_end = mark->bit;
-    while (mark->bit == packet_end && only_tells_time(&walker->batch, mark))
+    while (only_tells_time(&walker->batch, mark))
         mark++;
     if (mark->kind != MARK_TARGET)
         return BLOCK_NONE;
