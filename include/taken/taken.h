@@ -10,6 +10,7 @@
 #define TAKEN_TAKEN_H
 
 #include <taken/common.h>
+#include <taken/export.h>
 #include <taken/input.h>
 #include <taken/profile.h>
 #include <taken/record.h>

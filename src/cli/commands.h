@@ -11,6 +11,7 @@
     COMMAND(script) \
     COMMAND(inject) \
     /* Optimise */ \
+    COMMAND(profile) \
     /* Inspect */ \
     COMMAND(info) \
     COMMAND(dump) \

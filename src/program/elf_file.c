@@ -154,6 +154,21 @@ struct build_id elf_file_build_id(const struct elf_file *file)
     return size > 0 ? build_id_from(bytes, (size_t)size) : (struct build_id){ 0 };
 }
 
+struct build_id elf_file_identity(const struct elf_file *file)
+{
+    struct build_id id = elf_file_build_id(file);
+    return id.size ? id : build_id_of_content(file->data, file->size);
+}
+
+uint64_t elf_file_offset_of(const struct elf_file *file, uint64_t address)
+{
+    GElf_Phdr header;
+    for (int i = 0; gelf_getphdr(file->elf, i, &header); i++)
+        if (header.p_type == PT_LOAD && address - header.p_vaddr < header.p_filesz)
+            return address - header.p_vaddr + header.p_offset;
+    return address;
+}
+
 bool elf_file_has_code(const struct elf_file *file)
 {
     for (struct elf_section section = { 0 }; elf_file_next_section(file, &section);)

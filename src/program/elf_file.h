@@ -46,6 +46,10 @@ struct cursor elf_file_contents(const struct elf_file *file, const struct elf_se
 struct segment elf_file_section_as_segment(const struct elf_file *file, const struct elf_section *section);
 
 struct build_id elf_file_build_id(const struct elf_file *file);
+/* The build ID, else a hash of the content. */
+struct build_id elf_file_identity(const struct elf_file *file);
+/* `address` itself if no segment holds it. */
+uint64_t elf_file_offset_of(const struct elf_file *file, uint64_t address);
 /* False for a separate debug file, which keeps the headers of the code but not its bytes. */
 bool elf_file_has_code(const struct elf_file *file);
 /* Appends the loaded segments, cut to what the file holds. False when memory is out. */

@@ -117,10 +117,8 @@ static bool identify(struct image *image)
     if (image_state(image) != IMAGE_READY)
         return true;
     if (image->elf.elf)
-        image->identity = elf_file_build_id(&image->elf);
-    if (!image->identity.size && image->elf.elf)
-        image->identity = build_id_of_content(image->elf.data, image->elf.size);
-    else if (!image->identity.size && image->segments.count)
+        image->identity = elf_file_identity(&image->elf);
+    else if (image->segments.count)
         image->identity = build_id_of_content(image->segments.items[0].bytes, image->segments.items[0].size);
     return true;
 }
@@ -152,6 +150,15 @@ const uint8_t *image_code(struct image *image, uint64_t address, size_t *size)
         }
     }
     return NULL;
+}
+
+uint64_t image_file_offset(struct image *image, uint64_t address)
+{
+    image_want(image);
+    pthread_mutex_lock(&image->lock);
+    uint64_t file_offset = elf_file_offset_of(&image->elf, address);
+    pthread_mutex_unlock(&image->lock);
+    return file_offset;
 }
 
 /* Mappings are whole pages, and lld packs several segments into one page of the file. The segment that was

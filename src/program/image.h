@@ -58,6 +58,8 @@ enum isa image_isa(struct image *image, uint64_t address);
 
 /* The bytes at `address`, with the number that follow in *size; NULL if the image has none there. */
 const uint8_t *image_code(struct image *image, uint64_t address, size_t *size);
+/* Where an address lies in the ELF file. Without one, addresses are file offsets already. */
+uint64_t image_file_offset(struct image *image, uint64_t address);
 /* What the file loads, in the order of its program headers. */
 const struct segment *image_segments(struct image *image, size_t *count);
 

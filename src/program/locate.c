@@ -67,10 +67,13 @@ static struct path recorded_path(const struct image *image)
     return path;
 }
 
-static struct build_id identity_of(const struct elf_file *file)
+struct build_id identity_of_path(const char *path)
 {
-    struct build_id id = elf_file_build_id(file);
-    return id.size ? id : build_id_of_content(file->data, file->size);
+    struct elf_file file;
+    struct taken_error err;
+    struct build_id id = elf_file_open(&file, path, &err) ? elf_file_identity(&file) : (struct build_id){ 0 };
+    elf_file_close(&file);
+    return id;
 }
 
 static bool runs_on(const struct elf_file *file, enum machine machine)
@@ -82,7 +85,7 @@ static bool runs_on(const struct elf_file *file, enum machine machine)
 
 static bool is_recorded_build(struct image *image, const struct elf_file *file, const char *path)
 {
-    struct build_id found = image->recorded_id.size ? identity_of(file) : image->recorded_id;
+    struct build_id found = image->recorded_id.size ? elf_file_identity(file) : image->recorded_id;
     if (!build_id_equal(found, image->recorded_id))
         image_refuse(image, IMAGE_MISMATCHED, "%s was recorded with build ID %s, but %s has %s", image->path,
                      build_id_text(image->recorded_id).text, path,
@@ -124,7 +127,7 @@ static bool open_if_build(struct elf_file *file, const char *path, struct build_
     struct taken_error err;
     if (!id.size || !elf_file_open(file, path, &err))
         return false;
-    if (build_id_equal(identity_of(file), id))
+    if (build_id_equal(elf_file_identity(file), id))
         return true;
     elf_file_close(file);
     return false;

@@ -18,6 +18,9 @@ struct path path_in_cache(const struct image_context *context, struct build_id i
 struct path path_of_debug_file(const struct image_context *context, struct build_id id);
 const char *path_base_name(const char *path);
 
+/* Of size 0 unless an ELF file is there. */
+struct build_id identity_of_path(const char *path);
+
 /* Takes the file as image->elf, and makes the image ready, if it has the code of the recorded build. */
 bool locate_try(struct image *image, const char *path);
 /* The same for a mere guess: only a recorded build ID can accept it, and a miss is not held against the

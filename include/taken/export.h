@@ -1,0 +1,30 @@
+/* Profiles for compilers and other tools. */
+#ifndef TAKEN_EXPORT_H
+#define TAKEN_EXPORT_H
+
+#include <taken/profile.h>
+
+struct taken_export_options {
+    size_t size;
+    const char *format; /* one that taken_export_format() lists; NULL: "llvm" */
+    /* Only these binaries: each a file of the build that ran, or a recorded path or name. None: every one. */
+    const char *const *binaries;
+    size_t binary_count;
+    struct taken_selection selection;
+    const char *event;  /* as in taken_profile_options */
+    uint32_t mark_cold; /* "llvm" and "gcc": also list the functions that never ran, with counts of 0 */
+};
+
+/* The name of each format in turn, and then NULL. */
+TAKEN_API const char *taken_export_format(size_t index);
+
+/* Decodes the input once and writes its profile to `path`, whole or not at all; "-" is standard output. If
+ * `path` is a folder or ends in a slash, each binary gets a file of its own in it.
+ *
+ * Fails with the cause and the remedy if the profile would be empty, or if a binary that was asked for can
+ * have none. Other binaries that are left out, and a profile that is thin, are reported in the input's
+ * warnings. */
+TAKEN_API bool taken_export(struct taken_input *input, const struct taken_export_options *options,
+                            const char *path, struct taken_error *err);
+
+#endif

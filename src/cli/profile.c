@@ -1,0 +1,46 @@
+#include "cli.h"
+
+static struct taken_export_options wanted = { .size = sizeof wanted };
+static struct text_list binaries;
+static const char *output;
+static bool mark_cold;
+
+static const struct cli_option options[] = {
+    { "to", 0, "FORMAT", "llvm (the default), gcc, bolt, autofdo, branch-list, pprof or taken",
+      .text = &wanted.format },
+    { "output", 'o', "OUT", "the file to write, - for standard output, or a folder for one file per binary",
+      .text = &output },
+    { "binary", 'b', "FILE", "only this binary: the file that ran, or its recorded name; may be repeated",
+      .list = &binaries },
+    { "mark-cold", 0, NULL, "llvm and gcc: list the functions that never ran, with counts of 0",
+      .flag = &mark_cold },
+    { "event", 'e', "NAME", "count the samples of this event, and no trace", .text = &wanted.event },
+    { 0 },
+};
+
+static int run(struct text_list operands)
+{
+    if (!output)
+        cli_usage_error("say where to write the profile with -o OUT");
+    shared.input.binaries = wanted.binaries = binaries.items;
+    shared.input.binary_count = wanted.binary_count = binaries.count;
+    wanted.selection = shared.selection;
+    wanted.mark_cold = mark_cold;
+
+    struct taken_error err;
+    struct taken_input *input = cli_open(cli_input_path(operands), &err);
+    return cli_finish(input, input && taken_export(input, &wanted, output, &err), &err);
+}
+
+const struct command profile_command = {
+    .name = "profile",
+    .summary = "Write a profile for a compiler, BOLT or pprof, or store one",
+    .operands = "[FILE]",
+    .description = "Turns a trace, a branch list, branch stacks or a stored profile into what a compiler or "
+                   "another tool reads, for every binary in one pass.\n\n"
+                   "  taken profile perf.data --binary app --to llvm -o app.prof\n"
+                   "  clang -O2 -g -fprofile-sample-use=app.prof -o app app.c",
+    .options = options,
+    .shares = SHARES_INPUT | SHARES_SELECTION,
+    .run = run,
+};

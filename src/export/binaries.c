@@ -1,0 +1,232 @@
+#include "export/binaries.h"
+
+#include "base/error.h"
+#include "base/sort.h"
+#include "program/identity.h"
+#include "program/locate.h"
+
+#include <inttypes.h>
+
+#define DEBUG_FLAGS "-g (and for clang -fdebug-info-for-profiling)"
+
+enum { THIN_BELOW = 100, NAMES_SHOWN = 4 };
+
+static const struct warning_kind left_out = { "profile-binary-skipped", NULL, false };
+static const struct warning_kind thin = {
+    "profile-thin",
+    "record a longer run of typical work, or merge several recordings",
+    false,
+};
+static const struct warning_kind samples_only = {
+    "profile-without-branches",
+    "record a trace with `taken record`, or branch stacks with `perf record -b`",
+    false,
+};
+
+/* A binary as the user named it. */
+struct request {
+    const char *name;
+    struct build_id identity; /* of size 0 unless the name is that of an ELF file */
+};
+
+static bool has_name(const struct image *image, const char *name)
+{
+    return strcmp(image_path(image), name) == 0 ||
+           (!strchr(name, '/') && strcmp(path_base_name(image_path(image)), name) == 0);
+}
+
+static bool matches(const struct request *request, struct image *image)
+{
+    if (!request->identity.size)
+        return has_name(image, request->name);
+    return build_id_equal(request->identity, image_identity(image));
+}
+
+static struct request request_for(const char *name)
+{
+    return (struct request){ name, identity_of_path(name) };
+}
+
+bool export_wants(const struct taken_export_options *options, struct image *image)
+{
+    for (size_t i = 0; i < options->binary_count; i++) {
+        struct request request = request_for(options->binaries[i]);
+        if (matches(&request, image))
+            return true;
+    }
+    return !options->binary_count;
+}
+
+struct ranked_part {
+    uint64_t idleness; /* sorts the busiest first */
+    const struct count_part *part;
+};
+
+static uint64_t work_in(const struct count_part *part)
+{
+    uint64_t work = 0;
+    vec_each(range, &part->ranges)
+        work += range->count * range->instructions;
+    vec_each(sample, &part->samples)
+        work += sample->count;
+    return work;
+}
+
+static bool rank(const struct counts *counts, part_list *parts)
+{
+    VEC(struct ranked_part) ranked = { 0 };
+    bool ok = true;
+    vec_each(part, &counts->parts)
+        ok = ok && (!work_in(part) || vec_push(&ranked, (struct ranked_part){ ~work_in(part), part }));
+    uint32_t *order = ok ? sort_order(ranked.items, ranked.count, sizeof *ranked.items) : NULL;
+    ok = order != NULL;
+    for (size_t i = 0; ok && i < ranked.count; i++)
+        ok = vec_push(parts, ranked.items[order[i]].part);
+    free(order);
+    vec_free(&ranked);
+    return ok;
+}
+
+static bool has_lines_at(struct image *image, uint64_t address)
+{
+    struct source_frame frame;
+    return image_source(image, address, &frame, 1) && frame.function;
+}
+
+static bool has_lines(struct image *image, const struct count_part *part)
+{
+    vec_each(range, &part->ranges)
+        if (has_lines_at(image, range->address))
+            return true;
+    vec_each(sample, &part->samples)
+        if (has_lines_at(image, sample->address))
+            return true;
+    return false;
+}
+
+static bool can_write(const struct exporter *exporter, struct image *image, const struct count_part *part,
+                      struct taken_error *err)
+{
+    const char *path = image_path(image);
+    if ((exporter->traits & EXPORT_NEEDS_FILE) && image_state(image) != IMAGE_READY)
+        return fail_with(err, TAKEN_NOT_FOUND, "%s; give the build that ran with --binary or --symfs",
+                         *image_problem(image) ? image_problem(image) : "some code has no file behind it");
+    if ((exporter->traits & EXPORT_NEEDS_BRANCHES) && !part->edges.count && !part->ranges.count)
+        return fail_with(err, TAKEN_EMPTY, "%s has samples but no branches, which %s needs; %s", path,
+                         exporter->name, samples_only.remedy);
+    if (!(exporter->traits & EXPORT_NEEDS_LINES))
+        return true;
+    struct segment probes;
+    if (image_section(image, ".pseudo_probe_desc", &probes))
+        return fail_with(err, TAKEN_UNSUPPORTED,
+                         "%s has pseudo-probes; build it without -fpseudo-probe-for-profiling, or give "
+                         "llvm-profgen the output of `taken inject`",
+                         path);
+    return has_lines(image, part) ||
+           fail_with(err, TAKEN_EMPTY,
+                     "%s has no debug lines for the code that ran; build it with " DEBUG_FLAGS
+                     ", or give its unstripped file with --binary",
+                     path);
+}
+
+static bool explain_absence(const struct export_job *job, const struct request *request, const part_list *ran,
+                            struct taken_error *err)
+{
+    const struct program *program = job->input->program;
+    for (uint32_t i = 0; request->identity.size && i < program_image_count(program); i++) {
+        struct image *image = program_image(program, i);
+        if (has_name(image, path_base_name(request->name)) && !matches(request, image))
+            return fail_with(
+                err, TAKEN_NOT_FOUND,
+                "%s is not the build that ran: its build ID is %s, and that of %s was %s; give that "
+                "build, or record this one",
+                request->name, build_id_text(request->identity).text, image_path(image),
+                build_id_text(image_identity(image)).text);
+    }
+    char names[512] = "";
+    for (size_t i = 0; i < MIN(ran->count, NAMES_SHOWN); i++)
+        snprintf(names + strlen(names), sizeof names - strlen(names), "%s%s", i ? ", " : "",
+                 image_path(export_image(job, ran->items[i])));
+    return fail_with(err, TAKEN_EMPTY, "%s never ran in %s%s; give one that did, such as %s", request->name,
+                     job->profile->is_selection ? "the selected part of " : "", job->input->recording.path,
+                     names);
+}
+
+static bool is_listed(const part_list *parts, const struct count_part *part)
+{
+    vec_each(listed, parts)
+        if (*listed == part)
+            return true;
+    return false;
+}
+
+static bool choose_named(const struct export_job *job, const struct exporter *exporter, const char *name,
+                         const part_list *ran, part_list *parts, struct taken_error *err)
+{
+    struct request request = request_for(name);
+    bool found = false;
+    vec_each(part, ran) {
+        struct image *image = export_image(job, *part);
+        if (!matches(&request, image))
+            continue;
+        found = true;
+        if (!can_write(exporter, image, *part, err))
+            return false;
+        if (!is_listed(parts, *part) && !vec_push(parts, *part))
+            return fail_no_memory(err);
+    }
+    return found || explain_absence(job, &request, ran, err);
+}
+
+/* If none can be written, the busiest says why. */
+static bool choose_all(const struct export_job *job, const struct exporter *exporter, const part_list *ran,
+                       part_list *parts, struct taken_error *err)
+{
+    vec_each(part, ran) {
+        struct taken_error cause;
+        if (!can_write(exporter, export_image(job, *part), *part, &cause))
+            warnings_add(&job->input->warnings, &left_out, 1, "left out of the profile: %s", cause.message);
+        else if (!vec_push(parts, *part))
+            return fail_no_memory(err);
+    }
+    return parts->count ||
+           (ran->count && can_write(exporter, export_image(job, ran->items[0]), ran->items[0], err));
+}
+
+static void warn_if_thin(const struct export_job *job, const part_list *parts)
+{
+    uint64_t hottest = 0;
+    bool has_ranges = false;
+    vec_each(part, parts) {
+        has_ranges |= (*part)->ranges.count > 0;
+        vec_each(range, &(*part)->ranges)
+            hottest = MAX(hottest, range->count);
+        vec_each(sample, &(*part)->samples)
+            hottest = MAX(hottest, sample->count);
+    }
+    if (!has_ranges)
+        warnings_add(&job->input->warnings, &samples_only, 1,
+                     "the profile is made of single samples, so most lines have no count");
+    if (hottest < THIN_BELOW)
+        warnings_add(&job->input->warnings, &thin, 1,
+                     "the profile is thin: its highest count is %" PRIu64
+                     ", too few to tell hot code from cold",
+                     hottest);
+}
+
+bool choose_binaries(const struct export_job *job, const struct exporter *exporter,
+                     const struct counts *counts, part_list *parts, struct taken_error *err)
+{
+    part_list ran = { 0 };
+    bool ok = rank(counts, &ran) || fail_no_memory(err);
+    if (ok && !ran.count)
+        ok = fail_at(err, TAKEN_EMPTY, job->input->recording.path, TAKEN_NO_OFFSET, "no code ran in it");
+    for (size_t i = 0; ok && i < job->options->binary_count; i++)
+        ok = choose_named(job, exporter, job->options->binaries[i], &ran, parts, err);
+    if (ok && !job->options->binary_count)
+        ok = choose_all(job, exporter, &ran, parts, err);
+    if (ok && (exporter->traits & EXPORT_OPTIMISES))
+        warn_if_thin(job, parts);
+    vec_free(&ran);
+    return ok;
+}

@@ -1,0 +1,12 @@
+/* Which binaries of a profile are written, and why the others cannot be. */
+#pragma once
+
+#include "export/exporter.h"
+
+typedef VEC(const struct count_part *) part_list;
+
+/* Fills `parts` from counts that have one for each image, the busiest first. Fails rather than leave it
+ * empty.
+ */
+bool choose_binaries(const struct export_job *job, const struct exporter *exporter,
+                     const struct counts *counts, part_list *parts, struct taken_error *err);

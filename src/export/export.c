@@ -1,0 +1,139 @@
+#include "export/binaries.h"
+
+#include "base/error.h"
+#include "base/options.h"
+#include "base/output.h"
+#include "program/locate.h"
+
+#include <errno.h>
+#include <strings.h>
+#include <sys/stat.h>
+
+static const struct exporter *const exporters[] = {
+    &llvm_exporter, /* the default */
+    &gcc_exporter,  &bolt_exporter, &autofdo_exporter, &pprof_exporter,
+};
+
+static const struct warning_kind made_folder = {
+    "profile-is-folder",
+    "give --binary for a single file",
+    false,
+};
+
+const char *taken_export_format(size_t index)
+{
+    return index < LENGTH_OF(exporters) ? exporters[index]->name : NULL;
+}
+
+static const struct exporter *find_exporter(const char *name, struct taken_error *err)
+{
+    char names[256] = "";
+    for (size_t i = 0; i < LENGTH_OF(exporters); i++) {
+        if (!name || strcasecmp(name, exporters[i]->name) == 0)
+            return exporters[i];
+        snprintf(names + strlen(names), sizeof names - strlen(names), "%s%s", i ? ", " : "",
+                 exporters[i]->name);
+    }
+    (void)fail_with(err, TAKEN_BAD_OPTION, "'%s' is no profile format; there are %s", name, names);
+    return NULL;
+}
+
+static bool write_file(const struct exporter *exporter, const struct export_job *job, const char *path,
+                       struct taken_error *err)
+{
+    struct output output;
+    return output_open(&output, path, err) &&
+           output_finish(&output, exporter->write(job, output.stream, err), err);
+}
+
+/* NAME.EXTENSION, or NAME.2.EXTENSION for the second binary of that name. */
+static bool write_into_folder(const struct exporter *exporter, const struct export_job *job,
+                              const char *folder, struct map *name_uses, struct taken_error *err)
+{
+    const char *name = path_base_name(image_path(export_image(job, job->parts[0])));
+    uint64_t *uses = map_at(name_uses, hash_bytes(name, strlen(name)), 0);
+    if (!uses)
+        return fail_no_memory(err);
+    struct path path = ++*uses == 1
+                           ? path_printf("%s/%s.%s", folder, name, exporter->extension)
+                           : path_printf("%s/%s.%u.%s", folder, name, (unsigned)*uses, exporter->extension);
+    return write_file(exporter, job, path.text, err);
+}
+
+static bool write_folder(const struct exporter *exporter, const struct export_job *job, const char *folder,
+                         struct taken_error *err)
+{
+    if (mkdir(folder, 0777) != 0 && errno != EEXIST)
+        return fail_errno(err, folder, "create the folder");
+    struct map name_uses = { 0 };
+    struct export_job one = *job;
+    one.part_count = 1;
+    bool ok = true;
+    for (; ok && one.parts < job->parts + job->part_count; one.parts++)
+        ok = write_into_folder(exporter, &one, folder, &name_uses, err);
+    map_free(&name_uses);
+    return ok;
+}
+
+static bool write_parts(const struct exporter *exporter, const struct export_job *job, const char *path,
+                        struct taken_error *err)
+{
+    struct stat status;
+    bool exists = strcmp(path, "-") == 0 ? fstat(fileno(stdout), &status) == 0 : stat(path, &status) == 0;
+    if ((exists && S_ISDIR(status.st_mode)) || (*path && !*path_base_name(path)))
+        return write_folder(exporter, job, path, err);
+    if (job->part_count == 1 || !(exporter->traits & EXPORT_ONE_BINARY))
+        return write_file(exporter, job, path, err);
+    if (exists)
+        return fail_at(
+            err, TAKEN_BAD_OPTION, path, TAKEN_NO_OFFSET,
+            "a %s profile holds one binary, and %zu ran; choose one with --binary, or give a folder",
+            exporter->name, job->part_count);
+    warnings_add(&job->input->warnings, &made_folder, 1,
+                 "a %s profile holds one binary, so %s is a folder with a file for each", exporter->name,
+                 path);
+    return write_folder(exporter, job, path, err);
+}
+
+static bool export_profile(const struct exporter *exporter, struct export_job *job, const char *path,
+                           struct taken_error *err)
+{
+    if (!profile_require_counts(job->profile, err))
+        return false;
+    struct counts scratch = { 0 };
+    part_list parts = { 0 };
+    const struct counts *counts = profile_grouped(job->profile, GROUP_ALL, &scratch);
+    bool ok = counts ? choose_binaries(job, exporter, counts, &parts, err) : fail_no_memory(err);
+    job->parts = parts.items;
+    job->part_count = parts.count;
+    ok = ok && write_parts(exporter, job, path, err);
+    vec_free(&parts);
+    counts_free(&scratch);
+    return ok;
+}
+
+bool taken_export(struct taken_input *input, const struct taken_export_options *options, const char *path,
+                  struct taken_error *err)
+{
+    struct taken_export_options copy;
+    if (!options_copy(&copy, sizeof copy, options, err))
+        return false;
+    const struct exporter *exporter = find_exporter(copy.format, err);
+    if (!exporter)
+        return false;
+    struct export_job job = { .input = input, .options = &copy };
+    if (exporter->traits & EXPORT_READS_INPUT)
+        return write_file(exporter, &job, path, err);
+
+    struct taken_profile_options counting = {
+        .size = sizeof counting,
+        .selection = copy.selection,
+        .without_returns = !!(exporter->traits & EXPORT_IGNORES_RETURNS),
+        .event = copy.event,
+    };
+    struct taken_profile *profile = taken_profile_build(input, &counting, err);
+    job.profile = profile;
+    bool ok = profile && export_profile(exporter, &job, path, err);
+    taken_profile_free(profile);
+    return ok;
+}

@@ -1,0 +1,48 @@
+/* What a profile format is given to write. A format is one `struct exporter`, and one row in export.c. */
+#pragma once
+
+#include "profile/profile.h"
+
+#include <taken/export.h>
+
+/* One output. */
+struct export_job {
+    struct taken_input *input;
+    const struct taken_export_options *options;
+    const struct taken_profile *profile;   /* NULL for EXPORT_READS_INPUT */
+    const struct count_part *const *parts; /* one for each binary to write, the busiest first */
+    size_t part_count;
+};
+
+enum exporter_trait {
+    EXPORT_READS_INPUT = 1 << 0, /* decodes for itself, into one file; see export_wants() */
+    EXPORT_NEEDS_FILE = 1 << 1,
+    EXPORT_NEEDS_LINES = 1 << 2,
+    EXPORT_NEEDS_BRANCHES = 1 << 3,
+    EXPORT_ONE_BINARY = 1 << 4, /* a file cannot hold more */
+    EXPORT_IGNORES_RETURNS = 1 << 5,
+    EXPORT_OPTIMISES = 1 << 6, /* so a thin profile is worth a warning */
+};
+
+struct exporter {
+    const char *name, *extension;
+    unsigned traits; /* enum exporter_trait */
+    /* The caller checks the stream afterwards. */
+    bool (*write)(const struct export_job *job, FILE *stream, struct taken_error *err);
+};
+
+extern const struct exporter llvm_exporter, gcc_exporter, bolt_exporter, autofdo_exporter, pprof_exporter;
+
+/* Whether the options name this image, or name none. */
+bool export_wants(const struct taken_export_options *options, struct image *image);
+
+static inline struct image *export_image(const struct export_job *job, const struct count_part *part)
+{
+    return program_image(job->input->program, part->image);
+}
+
+typedef VEC(struct code_edge) edge_list;
+
+/* Fills `entries` with the branches, but not the returns, from other binaries into that of `part`: one for
+ * each target, in order, from address 0. False when memory is out. */
+bool export_entries(const struct export_job *job, const struct count_part *part, edge_list *entries);
