@@ -5,6 +5,7 @@
 #include "program/plt.h"
 #include "program/search.h"
 #include "program/source.h"
+#include "recording/embedded.h"
 
 #include <sys/stat.h>
 
@@ -181,11 +182,21 @@ static const struct segment *mapped_segment(const struct image *image, uint64_t 
     return best;
 }
 
+/* What simpleperf or hiperf stored about a binary that is not here; NULL if it is, or they stored nothing. */
+static const struct embedded_file *stand_in_for(struct image *image)
+{
+    return image_state(image) == IMAGE_READY ? NULL
+                                             : embedded_file_of(image->context->recording, image->path);
+}
+
 struct code image_view(struct image *image, uint64_t start, uint64_t size, uint64_t file_offset)
 {
     image_want(image);
     struct code code = { .bias = start - file_offset };
     const struct segment *segment = mapped_segment(image, file_offset, size);
+    const struct embedded_file *stand_in = image->kind == &elf_image ? stand_in_for(image) : NULL;
+    if (stand_in)
+        code.bias += stand_in->text_offset - stand_in->text_address;
     if (!segment)
         return code;
     code.bias += segment->file_offset - segment->address;
@@ -217,12 +228,30 @@ bool image_read_elf_symbols(struct image *image, raw_symbol_list *symbols)
     return symbols_read_elf(&image->elf, symbols, &image->symbols);
 }
 
+static bool read_embedded_symbols(struct image *image, raw_symbol_list *symbols)
+{
+    const struct embedded_file *stand_in = stand_in_for(image);
+    if (!stand_in)
+        return true;
+    vec_each(symbol, &stand_in->symbols) {
+        struct raw_symbol raw = { symbol->address, symbol->size, symbol->name, .limit = UINT64_MAX,
+                                  .is_code = true };
+        /* A module's symbols may be at their run-time addresses. */
+        if (image->kind != &elf_image && image->mapped_size && raw.address - image->base < image->mapped_size)
+            raw.address -= image->base;
+        if (!vec_push(symbols, raw))
+            return false;
+    }
+    return symbols_settle(symbols);
+}
+
 static bool read_symbols(struct image *image)
 {
     image_want(image);
     raw_symbol_list symbols = { 0 };
     symbol_list stubs = { 0 };
     bool ok = !image->kind->read_symbols || image->kind->read_symbols(image, &symbols);
+    ok = ok && (symbols.count || read_embedded_symbols(image, &symbols));
     if (ok && image->kind == &elf_image)
         ok = plt_stubs(&image->elf, &symbols, &image->arena, &stubs) &&
              plt_stubs_like_perf(&image->elf, &image->arena, &image->symbols.perf_stubs);

@@ -39,6 +39,10 @@ static bool read_file(struct kallsyms *kallsyms, const struct image_context *con
     if (file_map(&text.file, path.text, &err)) {
         ok = kallsyms_read(&text, &kallsyms->symbols);
         file_unmap(&text.file);
+    } else if (context->recording->kallsyms.size) {
+        text.path = context->recording->path;
+        text.file = context->recording->kallsyms;
+        ok = kallsyms_read(&text, &kallsyms->symbols);
     } else if (is_running_kernel(id)) {
         text.path = "/proc/kallsyms";
         text.file = read_pseudo_file(text.path, 128 << 20);

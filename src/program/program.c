@@ -132,6 +132,32 @@ struct variable program_variable(struct program *program, int32_t pid, uint64_t 
     return found;
 }
 
+static bool loads_page(const struct placement *code, uint64_t address)
+{
+    enum { PAGE = 4096 };
+    if (!code || image_state(code->mapping.image) != IMAGE_READY)
+        return false;
+    uint64_t page = address - address % PAGE - mapping_code(&code->mapping).bias;
+    vec_each(segment, &code->mapping.image->segments)
+        if (page - segment->address < segment->memory_size || segment->address - page < PAGE)
+            return true;
+    return false;
+}
+
+struct image *program_static_image(struct program *program, int32_t pid, uint64_t address, uint64_t time_ns)
+{
+    const int32_t owners[] = { pid, NO_ID };
+    for (size_t i = 0; i < LENGTH_OF(owners); i++) {
+        const struct epoch *epoch = spaces_epoch(&program->code, owners[i], time_ns);
+        const struct placement *below = epoch_before(epoch, address), *above = epoch_after(epoch, address);
+        if (loads_page(below, address))
+            return below->mapping.image;
+        if (above && above->mapping.start - address <= UINT32_MAX && loads_page(above, address))
+            return above->mapping.image;
+    }
+    return NULL;
+}
+
 uint32_t program_epoch(struct program *program, int32_t pid, uint64_t time_ns)
 {
     const struct epoch *kernel = spaces_epoch(&program->code, NO_ID, time_ns);

@@ -56,6 +56,9 @@ struct variable {
 /* The static variable at a run-time address. Needs only the mappings of code. */
 struct variable program_variable(struct program *program, int32_t pid, uint64_t address, uint64_t time_ns);
 
+/* The binary whose loaded segments share a 4 KiB page with a run-time address; NULL if none does. */
+struct image *program_static_image(struct program *program, int32_t pid, uint64_t address, uint64_t time_ns);
+
 /* A number that is equal for two queries only if program_mapping() answers alike for both at every address. A
  * mapping that covers nothing older is backdated to the start of its epoch, so epochs are few: they change at
  * an exec, a remapping and a patch. */

@@ -16,10 +16,11 @@ static struct aux_buffer *find_buffer(const struct aux_reader *reader, int32_t c
     return index ? &reader->buffers.items[*index] : NULL;
 }
 
-/* A buffer belongs to a CPU or else to a thread. NULL when memory is out. */
+/* A buffer belongs to a CPU or else to a thread, but hiperf names both for each payload. NULL when memory is
+ * out. */
 static struct aux_buffer *buffer_of(struct aux_reader *reader, int32_t cpu, int32_t tid)
 {
-    if (cpu != NO_ID)
+    if (cpu != NO_ID && reader->recording->kind != RECORDING_HIPERF)
         tid = NO_ID;
     struct aux_buffer *buffer = find_buffer(reader, cpu, tid);
     if (buffer)
@@ -55,6 +56,19 @@ static bool unpack_payload(struct aux_reader *reader, struct aux_payload *payloa
     return true;
 }
 
+/* hiperf saves what each AUX record announces as one payload. Its offsets do not follow one another, and the
+ * record's last field is the process. */
+static void adopt_hiperf_payload(struct aux_reader *reader, struct aux_buffer *buffer,
+                                 const struct perf_record *record, struct aux_payload *payload)
+{
+    int32_t pid = (int32_t)load_u32(record->bytes + PERF_AUXTRACE_RECORD_SIZE - sizeof pid);
+    const struct aux_payload *previous = buffer->payloads.count ? vec_last(&buffer->payloads) : NULL;
+    buffer->pid = pid > 0 ? pid : NO_ID;
+    payload->offset = previous ? previous->offset + previous->bytes.size : 0;
+    payload->bytes.flags = reader->hiperf_flags & PERF_AUX_FLAG_COLLISION ? EXTENT_COLLISION : 0;
+    reader->hiperf_flags = 0;
+}
+
 bool aux_read_payload(struct aux_reader *reader, const struct perf_record *record, struct taken_error *err)
 {
     struct perf_auxtrace header = perf_record_auxtrace(record);
@@ -67,6 +81,8 @@ bool aux_read_payload(struct aux_reader *reader, const struct perf_record *recor
     if (!payload.bytes.size || payload.offset > UINT64_MAX - payload.bytes.size)
         return true;
     struct aux_buffer *buffer = buffer_of(reader, header.cpu, header.tid);
+    if (buffer && reader->recording->kind == RECORDING_HIPERF)
+        adopt_hiperf_payload(reader, buffer, record, &payload);
     return (buffer && vec_push(&buffer->payloads, payload)) || fail_no_memory(err);
 }
 
@@ -77,6 +93,10 @@ bool aux_read_span(struct aux_reader *reader, const struct perf_record *record)
     span.offset = cursor_u64(&body);
     span.size = cursor_u64(&body);
     span.flags = cursor_u64(&body);
+    if (reader->recording->kind == RECORDING_HIPERF) {
+        reader->hiperf_flags |= (uint32_t)span.flags;
+        return true;
+    }
     struct perf_origin origin = perf_record_origin(reader->recording->perf, record, body.position);
     span.time_ns = origin.time_ns;
     return body.overrun || span.offset > UINT64_MAX - span.size ||

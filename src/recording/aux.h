@@ -31,6 +31,7 @@ struct aux_reader {
     VEC(struct perf_origin) span_origins; /* parallel to `spans`, which can precede their buffer's payloads */
     VEC(struct aux_span) spans;
     struct spool spool;
+    uint32_t hiperf_flags; /* of AUX records since its last payload */
 };
 
 bool aux_read_payload(struct aux_reader *reader, const struct perf_record *record, struct taken_error *err);

@@ -29,7 +29,7 @@ static bool add_extent(struct cutter *cutter, const struct aux_payload *payload,
     extent.file_offset += start - payload->offset;
     extent.size = end - start;
     extent.time_ns = MAX(extent.time_ns, time_ns);
-    extent.flags = cutter->lost ? (flags & ~(uint32_t)EXTENT_CONTINUES) | EXTENT_LOSS_BEFORE : flags;
+    extent.flags |= cutter->lost ? (flags & ~(uint32_t)EXTENT_CONTINUES) | EXTENT_LOSS_BEFORE : flags;
     cutter->lost = false;
     cutter->done = end;
     return vec_push(&cutter->stream->extents, extent);
@@ -84,8 +84,6 @@ static uint64_t unpadded_end(const struct aux_buffer *buffer, const struct aux_p
 bool aux_cut_continuous(const struct aux_buffer *buffer, enum trace_format format,
                         struct trace_stream *stream)
 {
-    uint64_t cutting_flags =
-        PERF_AUX_FLAG_TRUNCATED | (format == TRACE_SPE ? PERF_AUX_FLAG_PARTIAL | PERF_AUX_FLAG_COLLISION : 0);
     struct cutter cutter = { .buffer = buffer, .stream = stream };
     size_t next_span = 0;
     uint64_t time_ns = 0;
@@ -96,7 +94,8 @@ bool aux_cut_continuous(const struct aux_buffer *buffer, enum trace_format forma
              next_span++) {
             const struct aux_span *span = &buffer->spans.items[next_span];
             time_ns = span->time_ns;
-            if (!(span->flags & cutting_flags))
+            /* An SPE record without a timestamp has only its span's time to tell its thread. */
+            if (format != TRACE_SPE && !(span->flags & PERF_AUX_FLAG_TRUNCATED))
                 continue;
             if (!add_continuing(&cutter, payload, span_end(span), time_ns))
                 return false;

@@ -1,6 +1,8 @@
 /* The table of build IDs that a recorder writes after the data, or among it in a pipe. */
 #include "recording/sideband.h"
 
+#include "recording/embedded.h"
+
 #define KERNEL_NAME "[kernel.kallsyms]"
 
 bool sideband_read_build_id(struct sideband_reader *reader, uint16_t misc, struct cursor body)
@@ -46,6 +48,10 @@ bool sideband_apply_build_ids(struct sideband_reader *reader)
 {
     if (!read_table(reader))
         return false;
+    vec_each(file, &reader->recording->embedded)
+        if (file->build_id.size &&
+            !vec_push(&reader->build_ids, (struct named_build_id){ file->path, file->build_id }))
+            return false;
     vec_sort(&reader->build_ids, compare_paths);
     vec_each(item, &reader->recording->sideband) {
         if (item->kind != SIDEBAND_MMAP || item->mmap.build_id.size || !reader->build_ids.count)

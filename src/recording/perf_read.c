@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "recording/aux.h"
+#include "recording/embedded.h"
 #include "recording/sideband.h"
 
 #include <inttypes.h>
@@ -122,6 +123,10 @@ static bool read_record(struct reader *reader, const struct perf_record *record,
         if (recording->kind != RECORDING_HIPERF)
             read_time_conversion(&recording->clock, body);
         return true;
+    case RECORD_SIMPLEPERF_KALLSYMS:
+        body = cursor_split(&body, cursor_u32(&body));
+        recording->kallsyms = (struct mapped_file){ body.data, body.size };
+        return true;
     case PERF_RECORD_LOST:
         cursor_u64(&body);
         reader->lost_records += cursor_u64(&body);
@@ -184,8 +189,11 @@ bool recording_read_perf(struct recording *recording, const char *folder, struct
     recording->emulated =
         !strncmp(perf_file_text(perf, FEATURE_VERSION), EMULATED_VERSION, strlen(EMULATED_VERSION));
     read_cpu_identity(&recording->cpu, perf_file_text(perf, FEATURE_CPUID));
+    if (!embedded_files_read(recording))
+        return fail_no_memory(err);
     if (!read_records(recording, err))
         return false;
     recording->machine = machine_of(recording);
+
     return true;
 }

@@ -2,6 +2,7 @@
 #include "recording/recording.h"
 
 #include "base/error.h"
+#include "recording/embedded.h"
 #include "recording/perf_file.h"
 #include "recording/perf_read.h"
 #include "recording/spool.h"
@@ -170,6 +171,9 @@ void recording_close(struct recording *recording)
     vec_each(stream, &recording->streams)
         vec_free(&stream->extents);
     vec_free(&recording->streams);
+    vec_each(file, &recording->embedded)
+        vec_free(&file->symbols);
+    vec_free(&recording->embedded);
     vec_free(&recording->coresight);
     vec_free(&recording->spe_cpus);
     vec_free(&recording->sideband);

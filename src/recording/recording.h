@@ -155,6 +155,9 @@ struct recording {
     VEC(struct sideband) sideband; /* by time, then in file order */
     uint64_t sample_count;         /* ordinary samples; see recording/samples.h */
 
+    VEC(struct embedded_file) embedded; /* by path; see recording/embedded.h */
+    struct mapped_file kallsyms;        /* the text that simpleperf stored, within `file`; empty if none */
+
     struct perf_file *perf;               /* the container, for recording/perf_file.h; NULL if no perf.data */
     const struct perf_event *trace_event; /* the event that made the trace; NULL if unknown */
     const struct perf_event *switch_event; /* see recording/samples.h */
@@ -170,9 +173,23 @@ bool recording_open(struct recording *recording, const char *path, const struct 
 void recording_close(struct recording *recording);
 
 /* A hardware counter, such as the TSC, on the recording's clock. Without a conversion, the counter itself. */
-uint64_t time_conversion_ns(const struct time_conversion *clock, uint64_t counter);
+static inline uint64_t time_conversion_ns(const struct time_conversion *clock, uint64_t counter)
+{
+    if (!clock->known)
+        return counter;
+    if (clock->mask)
+        counter = clock->cycles + ((counter - clock->cycles) & clock->mask);
+    uint64_t fraction = counter & ((UINT64_C(1) << clock->shift) - 1);
+    return clock->zero + (counter >> clock->shift) * clock->mult + (fraction * clock->mult >> clock->shift);
+}
+
 /* The inverse, rounded down. */
-uint64_t time_conversion_counter(const struct time_conversion *clock, uint64_t time_ns);
+static inline uint64_t time_conversion_counter(const struct time_conversion *clock, uint64_t time_ns)
+{
+    if (!clock->known)
+        return time_ns;
+    return (uint64_t)(((__uint128_t)(time_ns - clock->zero) << clock->shift) / clock->mult);
+}
 
 /* Reads a family, a model and perhaps a stepping, with `separator` between them. */
 bool cpu_identity_parse(struct cpu_identity *cpu, const char *text, char separator);

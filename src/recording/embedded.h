@@ -1,0 +1,22 @@
+/* The symbols that simpleperf and hiperf store in a recording, so that it can be read without its binaries.
+ * Both keep only the functions that were sampled. */
+#pragma once
+
+#include "recording/recording.h"
+
+struct embedded_symbol {
+    uint64_t address, size; /* an ELF address; for the kernel, a run-time one */
+    const char *name;
+};
+
+struct embedded_file {
+    const char *path;
+    uint64_t text_address, text_offset; /* one place in its code, as an ELF address and in the file */
+    struct build_id build_id;
+    VEC(struct embedded_symbol) symbols;
+};
+
+/* Fills recording->embedded from the feature sections. False when memory is out. */
+bool embedded_files_read(struct recording *recording);
+/* NULL if the recording has no table for this path. */
+const struct embedded_file *embedded_file_of(const struct recording *recording, const char *path);
