@@ -3,7 +3,9 @@
 #include "base/error.h"
 #include "base/options.h"
 #include "input/input.h"
+#include "recording/record_dump.h"
 #include "trace/pt/dump.h"
+#include "trace/spe/dump.h"
 
 #include <inttypes.h>
 
@@ -34,6 +36,8 @@ static void dump_packets(struct taken_input *input, struct writer *writer)
         write_stream_heading(stream, writer);
         if (recording->format == TRACE_PT)
             skipped += pt_dump_stream(recording, stream, writer);
+        else if (recording->format == TRACE_SPE)
+            spe_dump_stream(stream, writer);
     }
     if (skipped)
         warnings_add(&input->warnings, &skipped_trace, 1,
@@ -58,6 +62,8 @@ bool taken_dump(struct taken_input *input, const struct taken_dump_options *opti
                                                     : "trace");
     struct writer writer;
     writer_start(&writer, stream);
+    if (records)
+        recording_dump_records(recording, &writer);
     if (packets)
         dump_packets(input, &writer);
     return writer_finish(&writer, err);

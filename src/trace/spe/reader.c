@@ -146,8 +146,7 @@ static void add_packet(struct draft *draft, const struct spe_packet *packet, enu
     draft->size += spe_packet_size(packet);
     draft->has_unknown_header |= packet->kind == SPE_PACKET_UNKNOWN;
     if (field == SPE_FIELDS) {
-        draft->layout.unknown_packets +=
-            packet->kind > SPE_PACKET_END && draft->layout.unknown_packets < UINT8_MAX;
+        draft->layout.unknown_packets += packet->kind > SPE_PACKET_END;
         return;
     }
     draft->record->present |= 1U << field;

@@ -17,8 +17,9 @@ struct spe_layout {
     uint8_t header_mask[SPE_LAYOUT_BYTES], headers[SPE_LAYOUT_BYTES];
     uint64_t field_mask[SPE_FIELDS];
     uint8_t field_offset[SPE_FIELDS];
+    uint32_t unknown_packets;
     uint16_t present;
-    uint8_t unknown_packets;
+
     uint8_t size; /* 0: no layout */
 };
 
