@@ -9,4 +9,10 @@
 #define LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 #define ALWAYS_INLINE inline __attribute__((always_inline))
+/* Compiles a hot loop a second time for CPUs with AVX2 and BMI2, and picks one version at start-up. */
+#if defined(__x86_64__) && !defined(__clang__) && !defined(__SANITIZE_ADDRESS__)
+#define MULTIVERSIONED __attribute__((target_clones("arch=x86-64-v3", "default")))
+#else
+#define MULTIVERSIONED
+#endif
 #define PRINTF_LIKE(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))

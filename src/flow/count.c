@@ -12,8 +12,8 @@ enum {
     PIECE_SIZE = 256 << 10,
     /* Each worker decodes the code anew, which a short trace does not repay. */
     PIECES_PER_WORKER = 4,
-    TABLE_MEMORY = 128 << 20,
-    LEAST_TABLE_MEMORY = 16 << 20,
+    TABLE_MEMORY = 64 << 20,
+    LEAST_TABLE_MEMORY = 8 << 20,
 };
 
 struct job {

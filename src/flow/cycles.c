@@ -23,8 +23,7 @@ static void find_rates(struct cycle_log *log, const struct trace_batch *batch, u
         cycles += batch->cycles[mark];
         total += batch->cycles[mark];
         interval_of_mark[mark] = (uint16_t)interval;
-        double rate = (double)(int64_t)(cycles << CYCLE_FRACTION_BITS) / (instructions + !instructions);
-        rates[interval] = (uint64_t)(int64_t)(rate + 0.5);
+        rates[interval] = cycles * cycle_share(instructions + !instructions);
         uint32_t ends = (batch->cycles[mark] != 0) & (instructions != 0);
         interval += ends;
         instructions &= ends - 1;
@@ -38,11 +37,11 @@ static void find_rates(struct cycle_log *log, const struct trace_batch *batch, u
 void cycle_log_share(struct cycle_log *log, const struct trace_batch *batch, uint32_t last_mark,
                      struct tally *tally)
 {
-    uint16_t interval_of_mark[BATCH_MARKS + 1] = { 0 };
+    uint16_t interval_of_mark[BATCH_MARKS + 1];
     uint64_t rates[BATCH_MARKS + 2];
     find_rates(log, batch, last_mark, interval_of_mark, rates, tally);
 
-    struct step *steps = tally->steps.steps;
+    struct step *steps = steps_at(&tally->steps, 0);
     for (const struct dated_run *run = log->steps, *end = log->next_step; run < end; run++)
         steps[run->id].cycles += rates[interval_of_mark[run->mark]];
     vec_each(run, &log->blocks)

@@ -1,13 +1,11 @@
 #include "flow/steps.h"
 
 #include <string.h>
-#include <sys/mman.h>
 
 enum {
     VISITS_FOR_A_TABLE = 8,
-    FIRST_WIDTH = 2,
+    FIRST_WIDTH = 3,
     LONGEST_PATH = 64,
-    NO_STEP = 1, /* the `path` of a step that was worked out and does not exist */
 };
 
 /* Working a step out costs about as much as using it fifty times, and a wider table has more of them. So a
@@ -16,9 +14,9 @@ static const struct {
     uint32_t uses;
     uint8_t width;
 } next_table[TABLE_WIDTH_MASK + 1] = {
-    [FIRST_WIDTH] = { 256, 5 },
-    [5] = { 2048, 8 },
-    [8] = { 32768, 11 },
+    [FIRST_WIDTH] = { 1024, 6 },
+    [6] = { 8192, 9 },
+    [9] = { 131072, WIDEST_TABLE },
 };
 
 /* A step being worked out. */
@@ -26,6 +24,7 @@ struct draft {
     struct step step;
     uint32_t block; /* the next to run */
     unsigned instructions, length;
+    bool atoms;
     bool ended; /* by a return or a target, so nothing can be added */
 };
 
@@ -38,24 +37,16 @@ struct lookahead {
 
 bool steps_init(struct steps *steps, struct graph *graph, const struct step_options *options)
 {
-    *steps = (struct steps){ .graph = graph,
-                             .options = *options,
-                             .capacity = options->memory / sizeof(struct step) };
-    void *memory = mmap(NULL, options->memory, PROT_READ | PROT_WRITE,
-                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    if (memory == MAP_FAILED)
-        return false;
-    /* Tables are used sparsely and at random, which small pages would turn into TLB misses. */
-    madvise(memory, options->memory, MADV_HUGEPAGE);
-    steps->steps = memory;
-    steps->count = 2; /* the table of blocks that have none */
-    return vec_push(&steps->paths, 0) && vec_push(&steps->paths, 0);
+    *steps = (struct steps){ .graph = graph, .options = *options };
+    return region_reserve(&steps->steps, options->memory) && region_reserve(&steps->slots, options->memory) &&
+           region_take(&steps->steps, (STEP_NONE + 1) * sizeof(struct step)) &&
+           region_take(&steps->slots, 2 * sizeof(uint32_t)); /* the table of blocks that have none */
 }
 
 void steps_free(struct steps *steps)
 {
-    if (steps->steps)
-        munmap(steps->steps, steps->options.memory);
+    region_free(&steps->steps);
+    region_free(&steps->slots);
     vec_free(&steps->tables);
     vec_free(&steps->visits);
     vec_free(&steps->paths);
@@ -79,11 +70,9 @@ bool steps_cover_graph(struct steps *steps)
 
 static void add_table(struct steps *steps, uint32_t block, unsigned width)
 {
-    size_t size = (size_t)2 << width;
-    if (size > steps->capacity - steps->count)
-        return;
-    steps->tables.items[block] = (uint32_t)steps->count << TABLE_WIDTH_BITS | width;
-    steps->count += size;
+    uint32_t first = (uint32_t)(steps->slots.used / sizeof(uint32_t));
+    if (region_take(&steps->slots, 2 * sizeof(uint32_t) << width))
+        steps->tables.items[block] = first << TABLE_WIDTH_BITS | width;
 }
 
 void steps_note_use(struct steps *steps, const struct step *step)
@@ -177,8 +166,7 @@ static bool leave_by_atom(const struct steps *steps, struct draft *draft, const 
 }
 
 /* Adds the draft's next block to it, or spoils the draft and is false. */
-static bool extend(const struct steps *steps, struct draft *draft, const struct lookahead *ahead, bool atoms,
-                   uint32_t *moves)
+static bool extend(const struct steps *steps, struct draft *draft, const struct lookahead *ahead, uint32_t *moves)
 {
     uint32_t id = draft->block;
     const struct block *block = graph_at(steps->graph, id);
@@ -188,7 +176,7 @@ static bool extend(const struct steps *steps, struct draft *draft, const struct 
         return false;
     bool taken = block->ending == ENDING_DIRECT;
     bool ok = block->ending <= ENDING_DIRECT ? follow(steps->graph, draft, taken)
-              : atoms                        ? leave_by_atom(steps, draft, ahead, &taken)
+              : draft->atoms ? leave_by_atom(steps, draft, ahead, &taken)
                                              : leave_by_pt(steps, draft, ahead, &taken);
     moves[draft->length++] = id << 1 | taken;
     return ok;
@@ -200,7 +188,7 @@ static bool draft_step(const struct steps *steps, uint32_t block, const struct l
 {
     const struct graph *graph = steps->graph;
     bool atoms = graph->units.items[graph_at(graph, block)->unit].rules.atoms;
-    struct draft draft = { .block = block };
+    struct draft draft = { .block = block, .atoms = atoms };
     *best = draft;
     if (atoms && !ahead->count) {
         best->step.flags = STEP_TAKES_TARGET;
@@ -208,42 +196,54 @@ static bool draft_step(const struct steps *steps, uint32_t block, const struct l
     }
     bool may_pass_bits = !atoms && ahead->mark_follows && !(steps->options.timed && ahead->count);
     while (!draft.ended && (draft.step.bits < ahead->count || may_pass_bits) &&
-           extend(steps, &draft, ahead, atoms, moves))
+           extend(steps, &draft, ahead, moves))
         if (draft.ended || draft.step.bits > best->step.bits)
             *best = draft;
     return best->length;
 }
 
-static void work_out(struct steps *steps, struct step *step, uint32_t block, const struct lookahead *ahead)
+/* Keeps a draft whose moves are in place after the paths. */
+static uint32_t keep(struct steps *steps, struct draft *draft, uint32_t owner)
 {
-    struct draft draft;
-    step->path = NO_STEP;
-    if (steps->paths.count > UINT32_MAX / 2 || !vec_reserve(&steps->paths, PATH_MOVES + LONGEST_PATH))
-        return;
-    uint32_t *path = steps->paths.items + steps->paths.count;
-    if (!draft_step(steps, block, ahead, path + PATH_MOVES, &draft))
-        return;
-    if (!draft.ended)
-        draft.step.stack[draft.step.growth] = draft.block;
-    draft.step.instructions = (uint8_t)draft.instructions;
-    draft.step.path = (uint32_t)steps->paths.count;
-    *step = draft.step;
-    path[PATH_OWNER] = block;
-    path[PATH_LENGTH] = draft.length;
-    steps->paths.count += PATH_MOVES + draft.length;
+    struct step *step = region_take(&steps->steps, sizeof *step);
+    if (!step)
+        return STEP_NONE;
+    if (!draft->ended)
+        draft->step.stack[draft->step.growth] = draft->block;
+    *step = draft->step;
+    step->instructions = (uint8_t)draft->instructions;
+    step->path = (uint32_t)steps->paths.count;
+    steps->paths.items[step->path + PATH_OWNER] = owner;
+    steps->paths.items[step->path + PATH_LENGTH] = draft->length;
+    steps->paths.count += PATH_MOVES + draft->length;
+    return (uint32_t)(step - steps_at(steps, 0));
 }
 
-struct step *steps_prepare(struct steps *steps, uint32_t block, uint64_t bits, uint32_t available)
+static uint32_t work_out(struct steps *steps, uint32_t block, const struct lookahead *ahead)
+{
+    struct draft draft;
+    if (!vec_reserve(&steps->paths, PATH_MOVES + LONGEST_PATH) ||
+        !draft_step(steps, block, ahead, steps->paths.items + steps->paths.count + PATH_MOVES, &draft))
+        return STEP_NONE;
+    if (draft.step.growth >= 0 || draft.step.flags & STEP_TAKES_TARGET || draft.atoms)
+        return keep(steps, &draft, block);
+    /* A compressed return ends the step whatever bits follow, so all those slots share one. */
+    uint32_t *shortest = steps_slot(steps, block, ahead->bits, draft.step.bits);
+    if (*shortest == STEP_UNKNOWN)
+        *shortest = keep(steps, &draft, block);
+    return *shortest;
+}
+
+uint32_t steps_prepare(struct steps *steps, uint32_t block, uint64_t bits, uint32_t available)
 {
     if (!steps->tables.items[block] && ++steps->visits.items[block] >= VISITS_FOR_A_TABLE)
         add_table(steps, block, FIRST_WIDTH);
     unsigned width = steps->tables.items[block] & TABLE_WIDTH_MASK;
     if (!width)
-        return NULL;
-    struct step *step = steps_lookup(steps->steps, steps->tables.items, block, bits, available);
-    if (!step->path) {
-        struct lookahead ahead = { (uint32_t)bits, MIN(available, width), available < width };
-        work_out(steps, step, block, &ahead);
-    }
-    return step->path == NO_STEP ? NULL : step;
+        return STEP_NONE;
+    uint32_t *slot = steps_slot(steps, block, bits, available);
+    struct lookahead ahead = { (uint32_t)bits, MIN(available, width), available < width };
+    if (*slot == STEP_UNKNOWN)
+        *slot = work_out(steps, block, &ahead);
+    return *slot;
 }

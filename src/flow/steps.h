@@ -9,11 +9,12 @@
  * the top, add `growth` to the top, and find the next block just above it. */
 #pragma once
 
+#include "base/region.h"
 #include "flow/graph.h"
 
 #include <stdalign.h>
 
-enum { STEP_PUSHES = 2, TABLE_WIDTH_BITS = 4, TABLE_WIDTH_MASK = (1 << TABLE_WIDTH_BITS) - 1 };
+enum { STEP_PUSHES = 2, WIDEST_TABLE = 12, TABLE_WIDTH_BITS = 4, TABLE_WIDTH_MASK = (1 << TABLE_WIDTH_BITS) - 1 };
 
 enum step_flag {
     STEP_TAKES_TARGET = 1, /* the next block is the next mark's */
@@ -28,7 +29,7 @@ struct step {
     uint8_t flags;
     uint8_t instructions; /* kept exact only in timed tables */
     uint32_t uses;        /* for its user to count */
-    uint32_t path;        /* index in `paths`; 0 until the step has been worked out */
+    uint32_t path;        /* index in `paths` */
     uint64_t cycles;      /* for its user to add to */
 };
 
@@ -46,15 +47,18 @@ static inline bool move_taken(uint32_t move)
 }
 
 struct step_options {
-    size_t memory; /* the most that tables may take */
+    size_t memory; /* the most that steps may take, and likewise their tables */
     bool timed;    /* no PT step covers both bits and a target, which have different times */
     bool watch_returns;
 };
 
+/* The first two steps are all zeros: one that is still to be worked out, and one that does not exist. */
+enum { STEP_UNKNOWN, STEP_NONE };
+
 struct steps {
-    struct step *steps; /* never moves */
-    size_t count, capacity;
-    VEC(uint32_t) tables; /* by block: first step << TABLE_WIDTH_BITS | width; 0 if it has none */
+    struct region steps;  /* of struct step */
+    struct region slots;  /* of uint32_t step ids: all the tables */
+    VEC(uint32_t) tables; /* by block: first slot << TABLE_WIDTH_BITS | width; 0 if it has none */
     VEC(uint8_t) visits;  /* by block, until it has a table */
     VEC(uint32_t) paths;
     struct graph *graph;
@@ -67,19 +71,24 @@ void steps_free(struct steps *steps);
 /* Extends `tables` to every block of the graph, which must be done before looking one up. */
 bool steps_cover_graph(struct steps *steps);
 
-/* The step for `block` when `available` bits precede the next mark, of which `bits` holds the first. */
-static inline struct step *steps_lookup(struct step *steps, const uint32_t *tables, uint32_t block,
-                                        uint64_t bits, uint32_t available)
+static inline struct step *steps_at(const struct steps *steps, uint32_t id)
 {
-    uint32_t table = tables[block];
-    uint32_t width = table & TABLE_WIDTH_MASK;
-    uint32_t leading_one = 1U << MIN(available, width);
-    return &steps[(table >> TABLE_WIDTH_BITS) + leading_one + ((uint32_t)bits & (leading_one - 1))];
+    return (struct step *)steps->steps.bytes + id;
 }
 
-/* Like steps_lookup(), but gives the block a table when it has earned one and works the step out if that is
- * still to do. NULL if there is no step. */
-struct step *steps_prepare(struct steps *steps, uint32_t block, uint64_t bits, uint32_t available);
+/* Where the id of a block's step is kept, for `available` bits before the next mark, of which `bits` holds the
+ * first. */
+static inline uint32_t *steps_slot(const struct steps *steps, uint32_t block, uint64_t bits, uint32_t available)
+{
+    uint32_t table = steps->tables.items[block];
+    uint32_t width = table & TABLE_WIDTH_MASK;
+    uint32_t leading_one = 1U << MIN(available, width);
+    return (uint32_t *)steps->slots.bytes + (table >> TABLE_WIDTH_BITS) + leading_one + (bits & (leading_one - 1));
+}
+
+/* The id in that slot. Gives the block a table when it has earned one and works the step out if that is still
+ * to do. Never STEP_UNKNOWN. */
+uint32_t steps_prepare(struct steps *steps, uint32_t block, uint64_t bits, uint32_t available);
 
 /* To be told now and then of a step in use, so that its block can be given a wider table. */
 void steps_note_use(struct steps *steps, const struct step *step);

@@ -5,8 +5,6 @@
 enum {
     BLOCKS_AHEAD = 1024,
     FEWEST_TO_SORT = 1 << 18,
-    /* A step's 32-bit count is expanded and restarted here. */
-    MOST_USES = 1 << 30,
 };
 
 bool tally_init(struct tally *tally, struct graph *graph, const struct step_options *options)
@@ -127,20 +125,37 @@ static void expand_step(struct tally *tally, struct step *step)
     step->cycles = 0;
 }
 
-void tally_notice_step(struct tally *tally, struct step *step)
+static void start_counting(struct tally *tally, struct step *step)
 {
     if (!step->uses)
-        check(tally, vec_push(&tally->used_steps, (uint32_t)(step - tally->steps.steps)));
-    else if (step->uses < MOST_USES)
-        steps_note_use(&tally->steps, step);
+        check(tally, vec_push(&tally->used_steps, (uint32_t)(step - steps_at(&tally->steps, 0))));
     else if (cover_graph(tally))
         expand_step(tally, step);
 }
 
+void tally_notice_step(struct tally *tally, struct step *step)
+{
+    if (step->uses && step->uses < MOST_USES)
+        steps_note_use(&tally->steps, step);
+    else
+        start_counting(tally, step);
+}
+
 static void expand_watched(struct tally *tally, uint64_t key, uint32_t count)
 {
-    const uint32_t *path = tally->steps.paths.items + tally->steps.steps[(uint32_t)key].path;
+    const uint32_t *path = tally->steps.paths.items + steps_at(&tally->steps, (uint32_t)key)->path;
     add_edge(tally, move_block(path[PATH_MOVES + path[PATH_LENGTH] - 1]), (uint32_t)(key >> 32), count);
+}
+
+void tally_step(struct tally *tally, struct watched_step taken, uint32_t count, uint64_t cycles_per_instruction)
+{
+    struct step *step = steps_at(&tally->steps, taken.step);
+    if (!step->uses || step->uses + count >= MOST_USES)
+        start_counting(tally, step);
+    step->uses += count;
+    step->cycles += cycles_per_instruction;
+    if (step->flags & STEP_WATCHED)
+        expand_watched(tally, (uint64_t)taken.next << 32 | taken.step, count);
 }
 
 void tally_watched_steps(struct tally *tally, const struct watched_step *watched, size_t count)
@@ -201,8 +216,8 @@ static void expand_steps(struct tally *tally)
     const uint32_t *used = tally->used_steps.items;
     for (size_t i = 0; i < tally->used_steps.count; i++) {
         if (i + PREFETCH_DISTANCE < tally->used_steps.count)
-            __builtin_prefetch(&tally->steps.steps[used[i + PREFETCH_DISTANCE]]);
-        expand_step(tally, &tally->steps.steps[used[i]]);
+            __builtin_prefetch(steps_at(&tally->steps, used[i + PREFETCH_DISTANCE]));
+        expand_step(tally, steps_at(&tally->steps, used[i]));
     }
     tally->used_steps.count = 0;
 

@@ -8,8 +8,10 @@
 #include "flow/counts.h"
 #include "flow/steps.h"
 
-/* Until all workers are merged, cycles have this many binary places. */
-enum { CYCLE_FRACTION_BITS = 20 };
+enum {
+    CYCLE_FRACTION_BITS = 26, /* binary places of cycles, until all workers are merged */
+    MOST_USES = 1 << 30,      /* where a 32-bit count is expanded and restarted */
+};
 
 /* Where flow went after a STEP_WATCHED step. */
 struct watched_step {
@@ -44,6 +46,8 @@ void tally_free(struct tally *tally);
 /* To be called before a step's first use since settling, and then before every STEP_NOTICE_PERIOD uses. */
 enum { STEP_NOTICE_PERIOD = 256 };
 void tally_notice_step(struct tally *tally, struct step *step);
+/* Adds up to MOST_USES uses at once. */
+void tally_step(struct tally *tally, struct watched_step taken, uint32_t count, uint64_t cycles_per_instruction);
 void tally_watched_steps(struct tally *tally, const struct watched_step *watched, size_t count);
 
 /* As in struct walk_observer. */

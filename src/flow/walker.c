@@ -45,6 +45,7 @@ static void begin_batch(struct walker *walker)
     batch->marks[batch->mark_count] = (struct trace_mark){ .bit = batch->bit_count, .kind = MARK_END };
     batch->cycles[batch->mark_count] = 0;
     walker->bit = walker->mark = walker->idle.moves = 0;
+    walker->batches++;
     walker->lost_bit = UINT32_MAX;
     walker->targets_changed = true;
     walker->health.trace_bytes += batch->trace_bytes;

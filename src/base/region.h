@@ -1,0 +1,17 @@
+/* Zeroed memory of a fixed greatest size that never moves, and costs only as far as it is used. It lies in huge
+ * pages where the system has them, for tables that are read at random. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+struct region {
+    uint8_t *bytes; /* aligned to a page */
+    size_t used, size;
+};
+
+bool region_reserve(struct region *region, size_t size);
+/* The next `size` bytes, or NULL when the region is full. */
+void *region_take(struct region *region, size_t size);
+void region_free(struct region *region);
