@@ -1,5 +1,5 @@
-/* Zeroed memory of a fixed greatest size that never moves, and costs only as far as it is used. It lies in huge
- * pages where the system has them, for tables that are read at random. */
+/* Zeroed memory of a fixed greatest size that never moves, and costs only as far as it is used. It lies in
+ * huge pages where the system has them, for tables that are read at random. */
 #pragma once
 
 #include <stdbool.h>

@@ -18,7 +18,8 @@ struct cycle_log {
     struct dated_run steps[BATCH_BITS + BATCH_MARKS + 1];
 };
 
-/* Each instruction's share of one cycle. Multiplying by it is exact, so sums do not depend on how they are grouped. */
+/* Each instruction's share of one cycle. Multiplying by it is exact, so sums do not depend on how they are
+ * grouped. */
 static inline uint64_t cycle_share(uint32_t instructions)
 {
     return ((1U << CYCLE_FRACTION_BITS) + instructions / 2) / instructions;

@@ -37,8 +37,8 @@ static bool describe(struct function *function, struct arena *arena)
         return function->name;
     }
     const char *name = function->symbol->name, *cold = strstr(name, ".cold");
-    function->family = hash_pair((uintptr_t)function->image,
-                                 hash_bytes(name, cold ? (size_t)(cold - name) : strlen(name)));
+    function->family =
+        hash_pair((uintptr_t)function->image, hash_bytes(name, cold ? (size_t)(cold - name) : strlen(name)));
     function->role = role_of(name);
     function->name = demangle(name, false, arena);
     return function->name;

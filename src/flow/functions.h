@@ -29,8 +29,8 @@ struct functions {
     struct arena arena;
 };
 
-/* The function of a symbol or, without one, the function that starts at `address`: 0 if that is unknown. Each is
- * NULL when memory is out. */
+/* The function of a symbol or, without one, the function that starts at `address`: 0 if that is unknown. Each
+ * is NULL when memory is out. */
 const struct function *functions_at(struct functions *functions, struct image *image,
                                     const struct symbol *symbol, uint64_t address);
 /* `name` is a string constant. */

@@ -3,7 +3,8 @@
 enum {
     /* With more bits than this to a mark, few phrases fit or repeat. */
     DENSE_BITS_PER_MARK = 24,
-    /* Phrases are left alone after this many batches that mostly missed, but for one batch in RETRY_PERIOD. */
+    /* Phrases are left alone after this many batches that mostly missed, but for one batch in RETRY_PERIOD.
+     */
     MOST_DEBT = 32,
     MOVES_PER_PHRASE = 4,
     RETRY_PERIOD = 16,
@@ -24,7 +25,9 @@ MULTIVERSIONED bool lane_step(struct lane *lane, struct phrase_draft *draft)
 
     struct step *step = steps_at(steps, id);
     const struct trace_mark *mark = &walker->batch.marks[walker->mark];
-    uint32_t target = step->flags & STEP_TAKES_TARGET ? target_of(walker, mark) : mark->kind == MARK_TICK ? TICK : 0;
+    uint32_t target = step->flags & STEP_TAKES_TARGET ? target_of(walker, mark)
+                      : mark->kind == MARK_TICK       ? TICK
+                                                      : 0;
     struct watched_step taken = { id, step_destination(walker, step, target) };
     if ((int32_t)taken.next <= 0)
         return false;
@@ -101,8 +104,8 @@ void lane_try_phrases(struct lane *lane)
 {
     struct crew *crew = lane->crew;
     struct walker *walker = &lane->walker;
-    if (walker->batch.bit_count > walker->batch.mark_count * DENSE_BITS_PER_MARK || !walker->batch.mark_count ||
-        (crew->phrase_debt == MOST_DEBT && walker->batches % RETRY_PERIOD))
+    if (walker->batch.bit_count > walker->batch.mark_count * DENSE_BITS_PER_MARK ||
+        !walker->batch.mark_count || (crew->phrase_debt == MOST_DEBT && walker->batches % RETRY_PERIOD))
         return;
 
     struct phrase_draft draft;

@@ -1,4 +1,5 @@
-/* A lane is a walker that counts, by steps where it can. The lanes of one worker form a crew and share its tables. */
+/* A lane is a walker that counts, by steps where it can. The lanes of one worker form a crew and share its
+ * tables. */
 #pragma once
 
 #include "flow/cycles.h"
@@ -12,8 +13,8 @@ enum { LANES = 8, WATCHED_STEPS = 1024 };
 
 struct lane {
     struct crew *crew;
-    const uint32_t *slot;              /* of its next step, while the lane takes turns with the others */
-    const struct lane *partner;        /* the lane whose turn is half a round away */
+    const uint32_t *slot;       /* of its next step, while the lane takes turns with the others */
+    const struct lane *partner; /* the lane whose turn is half a round away */
     struct walker walker;
     uint32_t targets[BATCH_MARKS + 1]; /* by mark, up to the next event */
     uint64_t batch_seen;
@@ -54,7 +55,8 @@ static ALWAYS_INLINE uint32_t target_of(struct walker *walker, const struct trac
 }
 
 /* Where a step leads, given the next mark's target; not above zero if only the plain walker can tell. */
-static ALWAYS_INLINE uint32_t step_destination(struct walker *walker, const struct step *step, uint32_t target)
+static ALWAYS_INLINE uint32_t step_destination(struct walker *walker, const struct step *step,
+                                               uint32_t target)
 {
     uint32_t *top = walker->top;
     memcpy(top + 1, step, 4 * sizeof *top);
@@ -64,8 +66,9 @@ static ALWAYS_INLINE uint32_t step_destination(struct walker *walker, const stru
 }
 
 /* Returns the next free entry of the watched steps. */
-static ALWAYS_INLINE struct watched_step *take_step(struct lane *lane, struct step *step, struct watched_step taken,
-                                                    uint32_t target, struct watched_step *watched, bool timed)
+static ALWAYS_INLINE struct watched_step *take_step(struct lane *lane, struct step *step,
+                                                    struct watched_step taken, uint32_t target,
+                                                    struct watched_step *watched, bool timed)
 {
     struct walker *walker = &lane->walker;
     uint32_t mark = walker->mark, flags = step->flags, bits = step->bits;
@@ -91,8 +94,8 @@ static inline void drain_watched(struct crew *crew)
     crew->next_watched = crew->watched;
 }
 
-/* Takes one step on its own, preparing whatever it needs, and adds it to `draft` unless that is NULL. False if there
- * is no step. */
+/* Takes one step on its own, preparing whatever it needs, and adds it to `draft` unless that is NULL. False
+ * if there is no step. */
 bool lane_step(struct lane *lane, struct phrase_draft *draft);
 
 /* Walks the rest of a new batch by phrases, if it suits them. */

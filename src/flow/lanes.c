@@ -155,7 +155,8 @@ static bool crew_init(struct crew *crew, const struct lane_options *options)
     struct step_options step_options = { options->table_memory, crew->timed,
                                          !options->profile->without_returns };
     bool ok = atlas_init(&crew->atlas, options->setup->program) &&
-              tally_init(&crew->tally, &crew->atlas.graph, &step_options) && phrases_init(&crew->phrases, options->table_memory);
+              tally_init(&crew->tally, &crew->atlas.graph, &step_options) &&
+              phrases_init(&crew->phrases, options->table_memory);
     /* Lanes share their counters, which can belong to only one thread at a time. */
     bool apart = options->profile->by_thread || selection_varies_in_stream(&options->profile->selection);
     while (ok && crew->lane_count < (apart ? 1 : LANES))

@@ -15,7 +15,8 @@ enum {
 bool phrases_init(struct phrases *phrases, size_t memory)
 {
     *phrases = (struct phrases){ .sightings = calloc(1 << SIGHTING_BITS, sizeof *phrases->sightings) };
-    return phrases->sightings && region_reserve(&phrases->entries, MIN(memory, sizeof(struct phrase) << ENTRY_BITS)) &&
+    return phrases->sightings &&
+           region_reserve(&phrases->entries, MIN(memory, sizeof(struct phrase) << ENTRY_BITS)) &&
            region_reserve(&phrases->slots, ((1 << SLOT_BITS) + LONGEST_SEARCH) * sizeof(uint32_t)) &&
            region_take(&phrases->entries, sizeof(struct phrase));
 }
@@ -70,10 +71,12 @@ static void expand(const struct phrases *phrases, struct phrase *phrase, struct 
     const struct phrase_part *part = phrases->parts.items + phrase->path;
     uint32_t instructions[PHRASE_MARKS] = { 0 };
     uint64_t rates[PHRASE_MARKS + 1] = { 0 };
-    if (tally->steps.options.timed && measure_intervals(&phrase->key, part, phrase->marks, &tally->steps, instructions)) {
+    if (tally->steps.options.timed &&
+        measure_intervals(&phrase->key, part, phrase->marks, &tally->steps, instructions)) {
         for (unsigned mark = phrase->marks; mark--;) {
             bool ends_interval = mark_has_cycles(&phrase->key, mark);
-            rates[mark] = ends_interval ? phrase->cycles[mark] * cycle_share(instructions[mark]) : rates[mark + 1];
+            rates[mark] =
+                ends_interval ? phrase->cycles[mark] * cycle_share(instructions[mark]) : rates[mark + 1];
             tally->cycles += phrase->cycles[mark];
         }
     }
@@ -99,10 +102,10 @@ static void start_counting(struct phrases *phrases, struct phrase *phrase, struc
         tally->steps.graph->failed = true;
 }
 
-/* Fills in the key and returns its hash. Only the marks that come within PHRASE_BITS are part of it, which is all of
- * them if `all_near`. */
-static ALWAYS_INLINE uint64_t read_key(struct phrase_key *key, const struct trace_batch *batch, uint32_t first_mark,
-                                       uint32_t bit, bool all_near, bool timed)
+/* Fills in the key and returns its hash. Only the marks that come within PHRASE_BITS are part of it, which is
+ * all of them if `all_near`. */
+static ALWAYS_INLINE uint64_t read_key(struct phrase_key *key, const struct trace_batch *batch,
+                                       uint32_t first_mark, uint32_t bit, bool all_near, bool timed)
 {
     const struct trace_mark *marks = batch->marks + first_mark;
     uint32_t span = PHRASE_BITS;
@@ -112,7 +115,8 @@ static ALWAYS_INLINE uint64_t read_key(struct phrase_key *key, const struct trac
         uint32_t distance = marks[i].bit - bit;
         bool near = all_near || distance <= PHRASE_BITS;
         span = near ? distance : span;
-        key->marks[i] = (marks[i].value ^ (uint64_t)(distance + marks[i].kind * 64) << 56) | ((uint64_t)near - 1);
+        key->marks[i] =
+            (marks[i].value ^ (uint64_t)(distance + marks[i].kind * 64) << 56) | ((uint64_t)near - 1);
         hash = (hash << 13 | hash >> 51) + key->marks[i];
         if (timed)
             cycle_flags |= (uint64_t)(near & (batch->cycles[first_mark + i] != 0)) << (CYCLE_FLAGS_SHIFT + i);
@@ -126,19 +130,21 @@ static ALWAYS_INLINE frames top_frames(const uint32_t *top)
     return *(const frames *)(top + 1 - PHRASE_FRAMES);
 }
 
-static ALWAYS_INLINE bool matches(const struct phrase *phrase, const struct phrase_key *key, const uint32_t *top)
+static ALWAYS_INLINE bool matches(const struct phrase *phrase, const struct phrase_key *key,
+                                  const uint32_t *top)
 {
     typedef uint64_t halves __attribute__((vector_size(sizeof(frames))));
     halves wrong = (halves)((phrase->callers ^ top_frames(top)) & ~(frames)(phrase->callers == BLOCK_NONE));
-    uint64_t differs = wrong[0] | wrong[1] | (phrase->key.bits ^ key->bits) | (phrase->key.place ^ key->place);
+    uint64_t differs =
+        wrong[0] | wrong[1] | (phrase->key.bits ^ key->bits) | (phrase->key.place ^ key->place);
 #pragma GCC unroll 8
     for (unsigned i = 0; i < PHRASE_MARKS; i++)
         differs |= phrase->key.marks[i] ^ key->marks[i];
     return !differs;
 }
 
-static ALWAYS_INLINE struct phrase *find(const struct phrases *phrases, const struct phrase_key *key, uint64_t hash,
-                                         const uint32_t *top)
+static ALWAYS_INLINE struct phrase *find(const struct phrases *phrases, const struct phrase_key *key,
+                                         uint64_t hash, const uint32_t *top)
 {
     const uint32_t *slot = first_slot(phrases, hash);
     for (const uint32_t *end = slot + LONGEST_SEARCH; slot < end && *slot; slot++) {
@@ -159,7 +165,7 @@ static bool was_seen(struct phrases *phrases, uint64_t hash)
 }
 
 static ALWAYS_INLINE uint32_t follow(struct phrases *phrases, struct walker *walker, struct tally *tally,
-                                 struct phrase_draft *draft, bool timed)
+                                     struct phrase_draft *draft, bool timed)
 {
     const struct trace_batch *batch = &walker->batch;
     uint64_t tag = (uint64_t)space_tag(&walker->space, walker->isa) << 32;
@@ -199,7 +205,8 @@ static ALWAYS_INLINE uint32_t follow(struct phrases *phrases, struct walker *wal
     return followed;
 }
 
-MULTIVERSIONED uint32_t phrases_follow(struct phrases *phrases, struct walker *walker, struct tally *tally, struct phrase_draft *draft)
+MULTIVERSIONED uint32_t phrases_follow(struct phrases *phrases, struct walker *walker, struct tally *tally,
+                                       struct phrase_draft *draft)
 {
     draft->top = NULL;
     uint32_t followed = tally->steps.options.timed ? follow(phrases, walker, tally, draft, true)
@@ -220,7 +227,8 @@ void phrase_draft_add(struct phrase_draft *draft, const struct walker *walker, c
         draft->top = NULL;
         return;
     }
-    draft->parts[draft->length++] = (struct phrase_part){ taken, (uint8_t)(walker->mark - draft->first_mark), false };
+    draft->parts[draft->length++] =
+        (struct phrase_part){ taken, (uint8_t)(walker->mark - draft->first_mark), false };
     draft->lowest = MIN(draft->lowest, walker->top + step->growth);
 }
 
@@ -253,12 +261,14 @@ static struct phrase finish(const struct phrase_draft *draft, const struct walke
     return phrase;
 }
 
-void phrases_keep(struct phrases *phrases, struct phrase_draft *draft, const struct walker *walker, struct tally *tally)
+void phrases_keep(struct phrases *phrases, struct phrase_draft *draft, const struct walker *walker,
+                  struct tally *tally)
 {
     struct phrase phrase = finish(draft, walker);
     uint32_t instructions[PHRASE_MARKS] = { 0 };
     draft->parts[draft->length - 1].is_last = true;
-    if (phrase.pops > PHRASE_FRAMES || phrase.pushes > PHRASE_FRAMES || !vec_reserve(&phrases->parts, PHRASE_STEPS) ||
+    if (phrase.pops > PHRASE_FRAMES || phrase.pushes > PHRASE_FRAMES ||
+        !vec_reserve(&phrases->parts, PHRASE_STEPS) ||
         (tally->steps.options.timed &&
          !measure_intervals(&phrase.key, draft->parts, phrase.marks, &tally->steps, instructions)))
         return;

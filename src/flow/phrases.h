@@ -1,8 +1,9 @@
 /* Memoised runs of steps, for code that is full of indirect branches and returns.
  *
- * Each of those ends a step, so an interpreter needs a step for every two or three bits. But it also repeats itself.
- * A phrase is the next few marks with the bits before them, or failing that a word of bits, seen from one block. It stands for all the steps
- * that they came to, provided that the callers it returns to are on the stack. */
+ * Each of those ends a step, so an interpreter needs a step for every two or three bits. But it also repeats
+ * itself. A phrase is the next few marks with the bits before them, or failing that a word of bits, seen from
+ * one block. It stands for all the steps that they came to, provided that the callers it returns to are on
+ * the stack. */
 #pragma once
 
 #include "base/cursor.h"
@@ -69,7 +70,8 @@ void phrases_free(struct phrases *phrases);
 
 /* Takes the walker through as many known phrases as follow, and returns how many. Leaves the one
  * that was not known begun in `draft`, whose `top` is NULL if it is not worth recording. */
-uint32_t phrases_follow(struct phrases *phrases, struct walker *walker, struct tally *tally, struct phrase_draft *draft);
+uint32_t phrases_follow(struct phrases *phrases, struct walker *walker, struct tally *tally,
+                        struct phrase_draft *draft);
 
 /* To be called before the walker takes each step. */
 void phrase_draft_add(struct phrase_draft *draft, const struct walker *walker, const struct step *step,

@@ -13,9 +13,10 @@ static const struct stride *stride_of(const struct step *step)
 
 static struct step *prepare(struct scribe *scribe, uint32_t block, uint64_t bits, uint32_t available)
 {
-    struct step *step = steps_prepare(&scribe->steps, block, bits, available);
-    if (!steps_cover_graph(&scribe->steps) || !step)
+    uint32_t id = steps_prepare(&scribe->steps, block, bits, available);
+    if (!steps_cover_graph(&scribe->steps) || id == STEP_NONE)
         return NULL;
+    struct step *step = steps_at(&scribe->steps, id);
     const uint32_t *path = scribe->steps.paths.items + step->path;
     if (path[PATH_LENGTH] && !step->cycles)
         step->cycles = (uintptr_t)strides_make(&scribe->strides, &scribe->atlas.graph, path + PATH_MOVES,
@@ -71,8 +72,7 @@ static ALWAYS_INLINE bool steps_to_mark(struct scribe *scribe, struct position *
     while (mark == &batch->marks[at->mark] && (at->bit < mark->bit || mark->kind == MARK_TARGET)) {
         uint64_t bits = load_u64(batch->bits + at->bit / 8) >> at->bit % 8;
         uint32_t available = mark->bit - at->bit;
-        struct step *step =
-            steps_lookup(scribe->steps.steps, scribe->steps.tables.items, at->block, bits, available);
+        struct step *step = steps_at(&scribe->steps, *steps_slot(&scribe->steps, at->block, bits, available));
         moved = leg < full && (LIKELY(step->cycles) || (step = prepare(scribe, at->block, bits, available)));
         if (UNLIKELY(!moved))
             break;

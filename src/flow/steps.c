@@ -166,7 +166,8 @@ static bool leave_by_atom(const struct steps *steps, struct draft *draft, const 
 }
 
 /* Adds the draft's next block to it, or spoils the draft and is false. */
-static bool extend(const struct steps *steps, struct draft *draft, const struct lookahead *ahead, uint32_t *moves)
+static bool extend(const struct steps *steps, struct draft *draft, const struct lookahead *ahead,
+                   uint32_t *moves)
 {
     uint32_t id = draft->block;
     const struct block *block = graph_at(steps->graph, id);
@@ -176,7 +177,7 @@ static bool extend(const struct steps *steps, struct draft *draft, const struct 
         return false;
     bool taken = block->ending == ENDING_DIRECT;
     bool ok = block->ending <= ENDING_DIRECT ? follow(steps->graph, draft, taken)
-              : draft->atoms ? leave_by_atom(steps, draft, ahead, &taken)
+              : draft->atoms                 ? leave_by_atom(steps, draft, ahead, &taken)
                                              : leave_by_pt(steps, draft, ahead, &taken);
     moves[draft->length++] = id << 1 | taken;
     return ok;

@@ -14,7 +14,12 @@
 
 #include <stdalign.h>
 
-enum { STEP_PUSHES = 2, WIDEST_TABLE = 12, TABLE_WIDTH_BITS = 4, TABLE_WIDTH_MASK = (1 << TABLE_WIDTH_BITS) - 1 };
+enum {
+    STEP_PUSHES = 2,
+    WIDEST_TABLE = 12,
+    TABLE_WIDTH_BITS = 4,
+    TABLE_WIDTH_MASK = (1 << TABLE_WIDTH_BITS) - 1
+};
 
 enum step_flag {
     STEP_TAKES_TARGET = 1, /* the next block is the next mark's */
@@ -76,14 +81,16 @@ static inline struct step *steps_at(const struct steps *steps, uint32_t id)
     return (struct step *)steps->steps.bytes + id;
 }
 
-/* Where the id of a block's step is kept, for `available` bits before the next mark, of which `bits` holds the
- * first. */
-static inline uint32_t *steps_slot(const struct steps *steps, uint32_t block, uint64_t bits, uint32_t available)
+/* Where the id of a block's step is kept, for `available` bits before the next mark, of which `bits` holds
+ * the first. */
+static inline uint32_t *steps_slot(const struct steps *steps, uint32_t block, uint64_t bits,
+                                   uint32_t available)
 {
     uint32_t table = steps->tables.items[block];
     uint32_t width = table & TABLE_WIDTH_MASK;
     uint32_t leading_one = 1U << MIN(available, width);
-    return (uint32_t *)steps->slots.bytes + (table >> TABLE_WIDTH_BITS) + leading_one + (bits & (leading_one - 1));
+    return (uint32_t *)steps->slots.bytes + (table >> TABLE_WIDTH_BITS) + leading_one +
+           (bits & (leading_one - 1));
 }
 
 /* The id in that slot. Gives the block a table when it has earned one and works the step out if that is still

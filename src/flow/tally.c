@@ -147,7 +147,8 @@ static void expand_watched(struct tally *tally, uint64_t key, uint32_t count)
     add_edge(tally, move_block(path[PATH_MOVES + path[PATH_LENGTH] - 1]), (uint32_t)(key >> 32), count);
 }
 
-void tally_step(struct tally *tally, struct watched_step taken, uint32_t count, uint64_t cycles_per_instruction)
+void tally_step(struct tally *tally, struct watched_step taken, uint32_t count,
+                uint64_t cycles_per_instruction)
 {
     struct step *step = steps_at(&tally->steps, taken.step);
     if (!step->uses || step->uses + count >= MOST_USES)

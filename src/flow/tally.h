@@ -47,7 +47,8 @@ void tally_free(struct tally *tally);
 enum { STEP_NOTICE_PERIOD = 256 };
 void tally_notice_step(struct tally *tally, struct step *step);
 /* Adds up to MOST_USES uses at once. */
-void tally_step(struct tally *tally, struct watched_step taken, uint32_t count, uint64_t cycles_per_instruction);
+void tally_step(struct tally *tally, struct watched_step taken, uint32_t count,
+                uint64_t cycles_per_instruction);
 void tally_watched_steps(struct tally *tally, const struct watched_step *watched, size_t count);
 
 /* As in struct walk_observer. */

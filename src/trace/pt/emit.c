@@ -1,6 +1,4 @@
-#include "trace/pt/state.h"
-
-#include "base/cursor.h"
+#include "trace/pt/scan.h"
 
 static uint64_t now_ns(const struct pt_decoder *decoder)
 {
@@ -45,7 +43,9 @@ void pt_emit_bits(struct pt_decoder *decoder, const struct pt_packet *tnt)
     unsigned used = batch->bit_count % 8;
     store_u64(byte, (used ? *byte : 0) | tnt->payload << used);
     batch->bit_count += tnt->detail;
-    if (decoder->flow.cycles && tnt->detail && decoder->options.timing >= TIMING_CYCLES)
+    unsigned next_header = pt_reader_left(&decoder->reader) ? *pt_reader_bytes(&decoder->reader) : PAD;
+    if (decoder->flow.cycles && tnt->detail && decoder->options.timing >= TIMING_CYCLES &&
+        !pt_shares_cycles(decoder, next_header))
         emit_mark(decoder, MARK_TICK, 0, true);
 }
 

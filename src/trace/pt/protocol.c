@@ -1,5 +1,7 @@
 #include "trace/pt/state.h"
 
+#include "base/cpu.h"
+
 static bool split_stream(const struct trace_stream *stream, uint64_t piece_size, piece_list *pieces)
 {
     struct trace_piece piece = { .stream = stream, .cpu = stream->cpu };
@@ -61,6 +63,7 @@ static void start(struct trace_decoder *handle, const struct trace_piece *piece,
         .clock = pt_clock_new(&recording->pt),
         .alarm_ns = UINT64_MAX,
     };
+    decoder->wide = !decoder->fine_clock && cpu_has_avx512();
     pt_enter_piece(decoder, piece);
 }
 

@@ -1,10 +1,6 @@
 /* The hot loop: short TNT, TIP, PAD, CYC and MTC, straight from memory into the batch. It must give what the
  * general code would, and may leave any packet to it. It returns after a packet that rings the alarm. */
-#include "trace/pt/state.h"
-
-#include "base/cursor.h"
-
-enum { PAD = 0x00, ESCAPE = 0x02, TIP = 0x0d, MTC = 0x59 };
+#include "trace/pt/scan.h"
 
 #define REVERSED_2(n) (n), (n) + 32, (n) + 16, (n) + 48
 #define REVERSED_4(n) REVERSED_2(n), REVERSED_2((n) + 8), REVERSED_2((n) + 4), REVERSED_2((n) + 12)
@@ -22,14 +18,6 @@ static const struct {
     [6] = { UINT64_MAX, 0, 9 },
 };
 
-/* The decoder's state that the loop changes, where the compiler can keep it in registers. */
-struct scan {
-    struct trace_batch *batch;
-    uint32_t bit_count, mark_count;
-    uint64_t open_byte; /* the bits of the batch's last, partial byte */
-    uint64_t last_ip, cycles;
-};
-
 static ALWAYS_INLINE void put_mark(struct scan *scan, enum mark_kind kind, uint64_t value)
 {
     scan->batch->marks[scan->mark_count] =
@@ -40,11 +28,23 @@ static ALWAYS_INLINE void put_mark(struct scan *scan, enum mark_kind kind, uint6
 
 static ALWAYS_INLINE void put_tnt(struct scan *scan, unsigned header)
 {
-    unsigned count = 30 - (unsigned)__builtin_clz(header), used = scan->bit_count % 8;
-    uint64_t word = scan->open_byte | (uint64_t)(six_bits_reversed[header >> 1 & 63] >> (6 - count)) << used;
-    store_u64(&scan->batch->bits[scan->bit_count / 8], word);
-    scan->open_byte = word >> ((used + count) & 8);
-    scan->bit_count += count;
+    unsigned count = 30 - (unsigned)__builtin_clz(header);
+    scan_put_bits(scan, six_bits_reversed[header >> 1 & 63] >> (6 - count), count);
+}
+
+/* Eight TNTs of six bits each, which is most of the trace of code with few indirect branches. */
+static ALWAYS_INLINE bool put_full_tnts(struct scan *scan, const uint8_t *packets)
+{
+    const uint64_t each = 0x0101010101010101;
+    uint64_t word = load_u64(packets);
+    if ((word & 0x81 * each) != 0x80 * each || scan->cycles || scan->bit_count + 8 * 6 >= PT_TNT_BIT_LIMIT)
+        return false;
+    word = (word >> 4 & 0x07 * each) | (word << 2 & 0x38 * each);
+    word = (word & 0x12 * each) | (word >> 2 & 0x09 * each) | (word << 2 & 0x24 * each);
+    word = (word & 0x003f003f003f003f) | (word >> 2 & 0x0fc00fc00fc00fc0);
+    word = (word & 0x00000fff00000fff) | (word >> 4 & 0x00fff00000fff000);
+    scan_put_bits(scan, (word & 0xffffff) | (word >> 8 & 0xffffff000000), 8 * 6);
+    return true;
 }
 
 static ALWAYS_INLINE void put_tip(struct scan *scan, const uint8_t *packet)
@@ -78,10 +78,13 @@ static ALWAYS_INLINE const uint8_t *scan_packets(struct pt_decoder *decoder, str
             continue;
         }
         if (!(header & 1) && header != ESCAPE) {
-            put_tnt(scan, header);
-            if (scan->cycles && ticks)
+            if (put_full_tnts(scan, at))
+                size = 8;
+            else
+                put_tnt(scan, header);
+            if (scan->cycles && ticks && !pt_shares_cycles(decoder, at[1]))
                 put_mark(scan, MARK_TICK, 0);
-        } else if ((header & 0x1f) == TIP && (size = ip_forms[header >> 5].size)) {
+        } else if ((header & TIP_OPCODE_MASK) == TIP && (size = ip_forms[header >> 5].size)) {
             put_tip(scan, at);
         } else if ((header & 3) == 3 && keeps_time && (size = read_short_cyc(at, &cycles))) {
             scan->cycles += cycles;
@@ -102,7 +105,24 @@ static ALWAYS_INLINE const uint8_t *scan_packets(struct pt_decoder *decoder, str
     return at;
 }
 
-void pt_scan(struct pt_decoder *decoder)
+/* The scalar loop takes one packet whenever the vector loop stops. */
+static ALWAYS_INLINE const uint8_t *scan_by_best_means(struct pt_decoder *decoder, struct scan *scan,
+                                                       const uint8_t *at, const uint8_t *end)
+{
+#ifdef __x86_64__
+    while (decoder->wide && !pt_clock_rings(&decoder->clock)) {
+        struct scan shared = *scan;
+        const uint8_t *stop = pt_scan_wide(decoder, &shared, at, end);
+        *scan = shared;
+        at = scan_packets(decoder, scan, stop, MIN(stop + 1, end));
+        if (at == stop || pt_clock_rings(&decoder->clock))
+            return at;
+    }
+#endif
+    return scan_packets(decoder, scan, at, end);
+}
+
+MULTIVERSIONED void pt_scan(struct pt_decoder *decoder)
 {
     size_t left = pt_reader_left(&decoder->reader);
     if (left <= PT_LONGEST_PACKET)
@@ -117,7 +137,7 @@ void pt_scan(struct pt_decoder *decoder)
         .cycles = decoder->flow.cycles,
     };
     const uint8_t *start = pt_reader_bytes(&decoder->reader);
-    const uint8_t *stop = scan_packets(decoder, &scan, start, start + left - PT_LONGEST_PACKET);
+    const uint8_t *stop = scan_by_best_means(decoder, &scan, start, start + left - PT_LONGEST_PACKET);
     pt_reader_skip(&decoder->reader, (uint64_t)(stop - start));
     batch->bit_count = scan.bit_count;
     batch->mark_count = scan.mark_count;
