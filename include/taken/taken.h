@@ -12,6 +12,7 @@
 #include <taken/common.h>
 #include <taken/export.h>
 #include <taken/input.h>
+#include <taken/mem.h>
 #include <taken/profile.h>
 #include <taken/record.h>
 #include <taken/replay.h>

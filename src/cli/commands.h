@@ -7,6 +7,7 @@
     COMMAND(record) \
     /* Count */ \
     COMMAND(report) \
+    COMMAND(mem) \
     /* Follow in order */ \
     COMMAND(script) \
     COMMAND(inject) \

@@ -58,6 +58,15 @@ static bool wants_routine(const struct breakdown_filter *filter, const struct ro
     return wanted;
 }
 
+bool breakdown_filter_admits(const struct breakdown_filter *filter, struct image *image, uint64_t address)
+{
+    if (!wants_binary(filter, image_path(image)))
+        return false;
+    struct routines routines = routines_of(image);
+    struct routine routine = routine_at(&routines, address);
+    return wants_routine(filter, &routine, image);
+}
+
 static void move_to(struct counter *counter, uint64_t address)
 {
     if (LIKELY(routine_holds(&counter->routine, address)))

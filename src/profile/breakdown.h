@@ -42,6 +42,8 @@ bool breakdown_build(struct breakdown *breakdown, const struct taken_profile *pr
                      const struct breakdown_filter *filter);
 void breakdown_free(struct breakdown *breakdown);
 
+bool breakdown_filter_admits(const struct breakdown_filter *filter, struct image *image, uint64_t address);
+
 /* Whether an edge into `callee` calls it. */
 bool edge_is_call(const struct code_edge *edge, uint32_t from_image, const struct routine *callee);
 

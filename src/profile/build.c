@@ -5,6 +5,7 @@
 #include "base/options.h"
 #include "flow/count.h"
 #include "profile/samples.h"
+#include "profile/spe_sites.h"
 
 static bool names_trace(const struct recording *recording, const char *event)
 {
@@ -21,7 +22,7 @@ static bool add_trace(struct taken_profile *profile, const struct taken_profile_
         profile->sources |= PROFILE_TRACE;
         return flow_count(profile->input, options, NULL, &profile->counts, err);
     }
-    return true;
+    return recording->format != TRACE_SPE || profile_add_spe(profile, options, err);
 }
 
 static bool fill(struct taken_profile *profile, struct taken_profile_options *options,

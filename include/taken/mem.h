@@ -1,0 +1,85 @@
+/* Which loads stall, and on what data: the analysis of Arm SPE records. */
+#ifndef TAKEN_MEM_H
+#define TAKEN_MEM_H
+
+#include <taken/profile.h>
+
+struct taken_mem;
+
+enum taken_operation {
+    TAKEN_OPERATION_LOAD = 1 << 0,
+    TAKEN_OPERATION_STORE = 1 << 1,
+    TAKEN_OPERATION_BRANCH = 1 << 2,
+    TAKEN_OPERATION_OTHER = 1 << 3,
+};
+
+/* Which records to use. An empty list lets everything through. */
+struct taken_mem_options {
+    size_t size;
+    struct taken_selection selection;
+    const char *const *functions; /* names or shell patterns */
+    size_t function_count;
+    const char *const *binaries; /* likewise, for the path or its last part */
+    size_t binary_count;
+    const uint64_t *addresses; /* ELF addresses of instructions */
+    size_t address_count;
+    uint64_t least_latency; /* in cycles */
+    uint32_t operations;    /* enum taken_operation; 0: all */
+    uint32_t by_offset;     /* gather what TAKEN_MEM_OFFSET needs, in a second pass over the records */
+};
+
+/* Sums the input's SPE records. Fails with TAKEN_EMPTY, and the reason, if there are none. Release with
+ * taken_mem_free(), before the input. */
+TAKEN_API struct taken_mem *taken_mem_build(struct taken_input *input,
+                                            const struct taken_mem_options *options, struct taken_error *err);
+TAKEN_API void taken_mem_free(struct taken_mem *mem);
+
+enum taken_mem_table {
+    TAKEN_MEM_OVERVIEW, /* the top of several tables; as CSV, TAKEN_MEM_INSTRUCTION */
+    TAKEN_MEM_SUMMARY,  /* counts, losses, and the filters that the recording was made with */
+    TAKEN_MEM_INSTRUCTION,
+    TAKEN_MEM_LINE,
+    TAKEN_MEM_FUNCTION,
+    TAKEN_MEM_DATA, /* static variables, and regions for the rest */
+    TAKEN_MEM_PAGE,
+    TAKEN_MEM_CACHE_LINE,
+    TAKEN_MEM_SHARING, /* cache lines that several CPUs write */
+    TAKEN_MEM_OFFSET,  /* who reads and writes each offset of those lines */
+    TAKEN_MEM_LEVEL,   /* miss rates */
+    TAKEN_MEM_SOURCE,
+    TAKEN_MEM_LATENCY, /* percentiles */
+    TAKEN_MEM_HISTOGRAM,
+    TAKEN_MEM_BRANCH, /* mispredicted branches */
+    TAKEN_MEM_SVE,
+    TAKEN_MEM_EVENT,
+    TAKEN_MEM_OPERATION,
+};
+
+/* For the tables of code and of data. */
+enum taken_mem_order {
+    TAKEN_MEM_ORDER_LATENCY,
+    TAKEN_MEM_ORDER_RECORDS,
+    TAKEN_MEM_ORDER_MEAN,
+    TAKEN_MEM_ORDER_L1,
+    TAKEN_MEM_ORDER_LLC,
+    TAKEN_MEM_ORDER_TLB,
+};
+
+struct taken_mem_print_options {
+    size_t size;
+    uint64_t limit;     /* of rows in a ranked table; 0: all, or ten in the overview */
+    uint64_t page_size; /* a power of two, at least 64; 0: 4096 */
+    enum taken_mem_table table;
+    enum taken_mem_order order;
+    enum taken_format format;
+    uint32_t colour;
+};
+
+TAKEN_API bool taken_mem_print(const struct taken_mem *mem, const struct taken_mem_print_options *options,
+                               FILE *stream, struct taken_error *err);
+
+/* Writes one row for each record, in the order of time, with every field. Text is CSV. */
+TAKEN_API bool taken_mem_print_records(struct taken_input *input, const struct taken_mem_options *options,
+                                       enum taken_format format, FILE *stream, struct taken_error *err);
+
+#endif

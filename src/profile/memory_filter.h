@@ -1,0 +1,28 @@
+/* Whether a record passes the filters of a taken_mem_options, other than its selection. */
+#pragma once
+
+#include "profile/memory.h"
+
+/* For one thread. Set `options` and zero the rest. */
+struct mem_filter {
+    const struct taken_mem_options *options;
+    struct map verdicts; /* by PC and address space */
+    bool out_of_memory;
+};
+
+static inline bool mem_options_filter(const struct taken_mem_options *options)
+{
+    return options->function_count || options->binary_count || options->address_count ||
+           options->least_latency || options->operations;
+}
+
+bool mem_filter_admits(struct mem_filter *filter, struct program *program, const struct spe_context *context,
+                       const struct spe_record *record);
+/* Moves the records that pass to the front, and returns how many they are. */
+size_t mem_filter_apply(struct mem_filter *filter, struct program *program, const struct spe_context *context,
+                        struct spe_record *records, size_t count);
+void mem_filter_free(struct mem_filter *filter);
+
+/* Says why no record was left, and is false. */
+bool mem_fail_empty(const struct recording *recording, const struct spe_health *health,
+                    struct taken_error *err);

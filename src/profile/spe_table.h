@@ -1,0 +1,56 @@
+/* The table that SPE records are summed in. An entry is one cache line that starts with its key, entries lie
+ * densely in order of arrival, and the index holds only their numbers. Zeroed, it is empty. */
+#pragma once
+
+#include "base/macros.h"
+#include "base/map.h"
+
+#include <string.h>
+
+enum { SPE_ENTRY_WORDS = 8 };
+
+struct spe_entry {
+    uint64_t words[SPE_ENTRY_WORDS];
+};
+
+struct spe_table {
+    struct spe_entry *entries;
+    uint32_t *slots; /* an entry's number plus one, or 0 */
+    size_t count, capacity, slot_mask;
+};
+
+/* False when memory is out. */
+bool spe_table_grow(struct spe_table *table, size_t more, size_t key_words);
+void spe_table_free(struct spe_table *table);
+
+static inline bool spe_table_reserve(struct spe_table *table, size_t more, size_t key_words)
+{
+    return (table->capacity - table->count >= more && table->slots) || spe_table_grow(table, more, key_words);
+}
+
+/* Keys have two or four words. */
+static ALWAYS_INLINE uint64_t spe_key_hash(const uint64_t *key, size_t key_words)
+{
+    uint64_t hash = hash_pair(key[0], key[1]);
+    return key_words > 2 ? hash ^ hash_pair(key[2], key[3]) : hash;
+}
+
+/* The entry of a key; a new one is zero after it. Room must have been reserved. */
+static ALWAYS_INLINE struct spe_entry *spe_table_at(struct spe_table *table, const uint64_t *key,
+                                                    size_t key_words)
+{
+    size_t slot = spe_key_hash(key, key_words) & table->slot_mask;
+    for (; LIKELY(table->slots[slot]); slot = (slot + 1) & table->slot_mask) {
+        struct spe_entry *entry = &table->entries[table->slots[slot] - 1];
+        uint64_t differing = (entry->words[0] ^ key[0]) | (entry->words[1] ^ key[1]);
+        if (key_words > 2)
+            differing |= (entry->words[2] ^ key[2]) | (entry->words[3] ^ key[3]);
+        if (LIKELY(!differing))
+            return entry;
+    }
+    struct spe_entry *entry = &table->entries[table->count];
+    table->slots[slot] = (uint32_t)++table->count;
+    *entry = (struct spe_entry){ 0 };
+    memcpy(entry->words, key, key_words * sizeof *key);
+    return entry;
+}
