@@ -125,6 +125,8 @@ struct text_list parse_options(const struct command *command, int argc, char **a
 void settle_shared_values(void);
 /* A whole number, decimal or with 0x, at the start of *text, which is moved past it. */
 bool take_number(const char **text, uint64_t *number);
+/* Returns NULL, or what was expected instead. */
+const char *store_duration(const char *value, uint64_t *duration_ns);
 /* Exits if there is none. */
 const struct command *find_command(const char *name);
 void print_command_help(const struct command *command);

@@ -11,6 +11,7 @@
     /* Follow in order */ \
     COMMAND(script) \
     COMMAND(inject) \
+    COMMAND(timeline) \
     /* Optimise */ \
     COMMAND(profile) \
     /* Inspect */ \

@@ -71,7 +71,7 @@ static const char *store_real(const char *value, double *real)
     return rest && (!*rest || strcmp(rest, "%") == 0) ? NULL : "a number that is not negative";
 }
 
-static const char *store_duration(const char *value, uint64_t *duration_ns)
+const char *store_duration(const char *value, uint64_t *duration_ns)
 {
     static const struct {
         const char *name;

@@ -7,7 +7,9 @@ enum { TEXT_ROWS = 50 };
 static struct taken_report_options report = { .size = sizeof report, .limit = UINT64_MAX };
 static struct text_list functions, binaries;
 static const char *event;
-static bool inlined;
+static struct taken_calls_options calls = { .size = sizeof calls };
+static const char *callers_of, *durations_of;
+static bool inlined, children;
 static int order;
 
 /* With the names of perf's --sort. */
@@ -60,6 +62,11 @@ static const struct cli_option options[] = {
     { "dsos", 'd', "LIST", "only these binaries, by name or shell pattern", .list = &binaries,
       .split = true },
     { "event", 'e', "NAME", "count the samples of this event, and no trace", .text = &event },
+    { "children", 0, NULL, "from a trace: count each function's callees too", .flag = &children },
+    { "inclusive", .flag = &children },
+    { "callers", 0, "FUNCTION", "from a trace: who called this function", .text = &callers_of },
+    { "durations", 0, "FUNCTION", "from a trace: how long its calls took, and when the slowest ran",
+      .text = &durations_of },
     { "stdio", .flag = &(bool){ false } },
     { 0 },
 };
@@ -81,19 +88,44 @@ static bool print_table(struct taken_input *input, struct taken_error *err)
     report.order = (enum taken_order)order;
     report.format = shared.format;
     report.colour = shared.colour;
-    if (report.limit == UINT64_MAX && shared.format == TAKEN_FORMAT_TEXT)
-        report.limit = TEXT_ROWS;
     struct taken_profile *profile = taken_profile_build(input, &wanted, err);
     bool ok = profile && taken_report(profile, &report, stdout, err);
     taken_profile_free(profile);
     return ok;
 }
 
+static bool print_calls(struct taken_input *input, struct taken_error *err)
+{
+    const char **chosen = callers_of ? &callers_of : durations_of ? &durations_of : NULL;
+    calls.view = callers_of     ? TAKEN_CALLS_CALLERS
+                 : durations_of ? TAKEN_CALLS_DURATIONS
+                                : TAKEN_CALLS_INCLUSIVE;
+    calls.selection = shared.selection;
+    calls.functions = chosen ? chosen : functions.items;
+    calls.function_count = chosen ? 1 : functions.count;
+    calls.binaries = binaries.items;
+    calls.binary_count = binaries.count;
+    calls.least_percent = report.least_percent;
+    calls.format = shared.format;
+    calls.colour = shared.colour;
+    return taken_report_calls(input, &calls, stdout, err);
+}
+
 static int run(struct text_list operands)
 {
+    enum { SLOWEST_CALLS = 10 };
     struct taken_error err;
+    int call_views = children + (callers_of != NULL) + (durations_of != NULL);
+    if (call_views > 1)
+        cli_usage_error("give only one of --children, --callers and --durations");
+    if (call_views &&
+        (report.keys & ~(uint32_t)(TAKEN_BY_FUNCTION | TAKEN_BY_BINARY) || inlined || order || event))
+        cli_usage_error("calls are shown by function, so --by, --inline, --order and --event do not apply");
+    if (report.limit == UINT64_MAX)
+        report.limit = durations_of ? SLOWEST_CALLS : shared.format == TAKEN_FORMAT_TEXT ? TEXT_ROWS : 0;
+    calls.limit = report.limit;
     struct taken_input *input = cli_open(cli_input_path(operands), &err);
-    return cli_finish(input, input && print_table(input, &err), &err);
+    return cli_finish(input, input && (call_views ? print_calls : print_table)(input, &err), &err);
 }
 
 const struct command report_command = {

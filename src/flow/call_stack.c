@@ -42,7 +42,10 @@ static bool end(const struct move *move)
     if (!move->stack->frames.count)
         return true;
     map_clear(&move->stack->jump_depths);
-    return unwind(move, 0) && observer->end(observer->context, move->stack);
+    move->stack->ending = true;
+    bool unwound = unwind(move, 0);
+    move->stack->ending = false;
+    return unwound && observer->end(observer->context, move->stack);
 }
 
 /* A frame that starts now in the function at `address`. `entered` says that the address is its entry. */
@@ -50,15 +53,15 @@ static struct frame frame_at(const struct move *move, uint64_t address, bool ent
 {
     struct place *place = places_find(&move->tracker->places, move->space, address);
     struct image *image = place->mapping ? place->mapping->image : NULL;
-    struct frame frame = { .function = place->memo, .start = move->stack->now, .kind = kind };
-    if (!place->symbol && !entered)
-        frame.function = functions_at(move->tracker->functions, image, NULL, 0);
-    else if (!frame.function)
-        place->memo = frame.function =
-            functions_at(move->tracker->functions, image, place->symbol, place->elf_address);
-    if (place->symbol) {
-        frame.low = address - (place->elf_address - place->symbol->address);
-        frame.size = place->symbol->size;
+    const struct function *function = place->memo;
+    if (!function || (!function->size && !entered))
+        function = functions_at(move->tracker->functions, image, place->elf_address, entered);
+    if (function && (function->size || entered))
+        place->memo = function;
+    struct frame frame = { .function = function, .start = move->stack->now, .kind = kind };
+    if (function) {
+        frame.low = address - (place->elf_address - function->address);
+        frame.size = function->size;
     }
     return frame;
 }
@@ -108,11 +111,11 @@ static bool replace(const struct move *move, struct frame frame)
 
 static bool same_function(const struct function *a, const struct function *b)
 {
-    return a->family == b->family || (!a->symbol && !b->symbol && a->image == b->image);
+    return a->family == b->family || (!a->size && !b->size && a->image == b->image);
 }
 
-/* The depth of the nearest frame under the top one that can be running `target`; 0 if there is none. Without
- * symbols, that is the function that starts closest before the address. */
+/* The depth of the nearest frame under the top one that can be running `target`; 0 if there is none. Where
+ * bounds are unknown, that is the function that starts closest before the address. */
 static size_t depth_running(const struct move *move, const struct frame *target, uint64_t address)
 {
     uint64_t elf_address = places_find(&move->tracker->places, move->space, address)->elf_address;
@@ -122,7 +125,7 @@ static size_t depth_running(const struct move *move, const struct frame *target,
         const struct function *function = move->stack->frames.items[depth - 1].function;
         if (function->role == FUNCTION_MARKER || !same_function(function, target->function))
             continue;
-        if (function->symbol)
+        if (function->size)
             return depth;
         if (function->address <= elf_address && elf_address - function->address < closest) {
             closest = elf_address - function->address;

@@ -40,6 +40,7 @@ struct call_stack {
     uint64_t hidden;         /* calls past DEEPEST_STACK */
     uint64_t resume_address; /* where flow should go on after tracing stopped */
     struct map jump_depths;  /* the depth at which setjmp returned to each address */
+    bool ending;             /* the frames that are being left did not return */
     void *observed;          /* the observer's */
 };
 

@@ -23,7 +23,7 @@ static enum function_role role_of(const char *name)
 static const char *nameless(struct arena *arena, const struct image *image, uint64_t address)
 {
     if (!image)
-        return "[unknown]";
+        return UNKNOWN_NAME;
     const char *binary = basename(image_path(image));
     return address ? arena_printf(arena, "%s+0x%" PRIx64, binary, address)
                    : arena_printf(arena, "[%s]", binary);
@@ -62,13 +62,23 @@ static const struct function *intern(struct functions *functions, uint64_t key, 
     return function;
 }
 
-const struct function *functions_at(struct functions *functions, struct image *image,
-                                    const struct symbol *symbol, uint64_t address)
+const struct function *functions_at(struct functions *functions, struct image *image, uint64_t address,
+                                    bool entered)
 {
-    struct function wanted = { .image = image, .symbol = symbol };
-    if (image)
-        wanted.address = symbol ? symbol->address : address;
-    return intern(functions, symbol ? (uintptr_t)symbol : (uintptr_t)image, wanted.address, wanted);
+    struct function wanted = { .image = image };
+    if (image) {
+        if (!vec_cover(&functions->routines, image_index(image)))
+            return NULL;
+        struct routines *routines = &functions->routines.items[image_index(image)];
+        if (!routines->image)
+            *routines = routines_of(image);
+        struct routine routine = routine_at(routines, address);
+        wanted.symbol = routine.symbol;
+        wanted.address = routine.is_function ? routine.address : entered ? address : 0;
+        wanted.size = routine.is_function ? routine.size : 0;
+    }
+    return intern(functions, wanted.symbol ? (uintptr_t)wanted.symbol : (uintptr_t)image, wanted.address,
+                  wanted);
 }
 
 const struct function *functions_marker(struct functions *functions, const char *name)
@@ -80,6 +90,7 @@ const struct function *functions_marker(struct functions *functions, const char 
 void functions_free(struct functions *functions)
 {
     vec_free(&functions->list);
+    vec_free(&functions->routines);
     map_free(&functions->index_of);
     arena_free(&functions->arena);
 }

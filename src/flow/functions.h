@@ -3,7 +3,7 @@
 
 #include "base/arena.h"
 #include "base/map.h"
-#include "program/image.h"
+#include "program/routine.h"
 
 enum function_role {
     FUNCTION_PLAIN,
@@ -18,7 +18,8 @@ struct function {
     const char *name;            /* demangled; "BINARY+0xADDRESS" without a symbol */
     struct image *image;         /* NULL for a marker and for unmapped code */
     const struct symbol *symbol; /* NULL if it has none */
-    uint64_t address;            /* the ELF address of its entry */
+    uint64_t address;            /* the ELF address of its entry; 0 if that is unknown */
+    uint64_t size;               /* 0 if its end is unknown */
     uint64_t family;             /* equal for a function and its .cold part */
 };
 
@@ -26,13 +27,15 @@ struct function {
 struct functions {
     VEC(struct function *) list;
     struct map index_of;
+    VEC(struct routines) routines; /* by image */
     struct arena arena;
 };
 
-/* The function of a symbol or, without one, the function that starts at `address`: 0 if that is unknown. Each
- * is NULL when memory is out. */
-const struct function *functions_at(struct functions *functions, struct image *image,
-                                    const struct symbol *symbol, uint64_t address);
+/* The function that holds an ELF address of `image`, which may be NULL. Where neither symbols nor unwind
+ * tables say, one starts at the address if it was `entered` by a call. Each of these is NULL when memory is
+ * out. */
+const struct function *functions_at(struct functions *functions, struct image *image, uint64_t address,
+                                    bool entered);
 /* `name` is a string constant. */
 const struct function *functions_marker(struct functions *functions, const char *name);
 void functions_free(struct functions *functions);

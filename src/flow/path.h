@@ -80,6 +80,7 @@ struct path {
     VEC(struct leg) legs;
     VEC(struct span) spans;
     VEC(struct path_event) events;
+    uint64_t end_ns;
     bool runs_on; /* tracing is on at its end */
 };
 

@@ -13,10 +13,9 @@ struct place place_of(struct program *program, const struct address_space *space
         .address = address, .elf_address = address, .epoch = space->epoch, .filled = true
     };
     place.mapping = program_mapping(program, space->pid, address, space->time_ns);
-    if (place.mapping) {
+    if (place.mapping)
         place.elf_address = address - mapping_code(place.mapping).bias;
-        place.symbol = image_symbol(place.mapping->image, place.elf_address);
-    }
+
     return place;
 }
 

@@ -13,8 +13,8 @@ struct address_space {
 struct place {
     uint64_t address, elf_address;
     const struct mapping *mapping; /* NULL if there is none */
-    const struct symbol *symbol;   /* NULL if there is none */
-    const void *memo;              /* the user's; NULL until it is set, and whenever the entry is reused */
+
+    const void *memo; /* the user's; NULL until it is set, and whenever the entry is reused */
     uint32_t epoch;
     bool filled;
 };

@@ -14,7 +14,8 @@ struct reading {
     struct replay_context context;
     const struct trace_piece *piece; /* the next */
     size_t span;
-    bool runs_on; /* as the previous piece left it */
+    const struct span *later; /* the first of the path that has another time */
+    bool runs_on;             /* as the previous piece left it */
 };
 
 struct replay {
@@ -193,14 +194,43 @@ static bool give_event(struct replay *replay, struct reading *reading, const str
     return replay->observer->event(replay->observer_context, &reading->context, event);
 }
 
+static uint64_t instructions_in(const struct path *path, uint32_t first, uint32_t end)
+{
+    uint64_t instructions = 0;
+    for (uint32_t leg = first; leg < end; leg++)
+        instructions += path->legs.items[leg].instructions;
+    return instructions;
+}
+
+static void look_ahead(struct reading *reading, const struct path *path, const struct span *span,
+                       uint32_t first)
+{
+    struct replay_context *context = &reading->context;
+    const struct span *end = path->spans.items + path->spans.count, *later = span + 1;
+    if (first && span[-1].time_ns == span->time_ns) {
+        uint32_t before = span - 1 > path->spans.items ? span[-2].end : 0;
+        context->instructions_to_next_time -= instructions_in(path, before, first);
+        later = reading->later;
+    } else {
+        while (later < end && later->time_ns == span->time_ns)
+            later++;
+        context->instructions_to_next_time = instructions_in(path, first, later[-1].end);
+    }
+    reading->later = later;
+    context->next_time_ns = later < end ? later->time_ns : path->end_ns;
+    context->runs_to_next_time = context->next_time_ns > context->time_ns && later == span + 1 &&
+                                 !span->event && span->end > first &&
+                                 !(path->legs.items[span->end - 1].flags & TAKEN_BRANCH_TRACE_END);
+}
+
 static bool give_span(struct replay *replay, uint32_t index)
 {
     const struct path *path = &replay->queue.lanes.items[index].reading->path;
     struct reading *reading = &replay->readings.items[index];
     const struct span *span = &path->spans.items[reading->span];
     uint32_t first = reading->span++ ? span[-1].end : 0;
-    bool later = reading->span < path->spans.count && span[1].time_ns > reading->context.time_ns;
-    reading->context.next_time_ns = later ? span[1].time_ns : 0;
+    if (replay->request->for_calls && replay->setup.timing == TIMING_FULL)
+        look_ahead(reading, path, span, first);
     return (first == span->end || replay->observer->run(replay->observer_context, &reading->context,
                                                         path->legs.items + first, span->end - first)) &&
            (!span->event || give_event(replay, reading, &path->events.items[span->event - 1]));

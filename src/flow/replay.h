@@ -14,8 +14,12 @@ struct replay_context {
     const struct trace_stream *stream;
     bool selected; /* the selection names this thread, whatever the time */
     struct address_space space;
-    uint64_t time_ns;      /* never goes back within a lane */
-    uint64_t next_time_ns; /* of the lane's next timestamp, if that is in sight; else 0 */
+    uint64_t time_ns; /* never goes back within a lane */
+
+    /* For calls only: the lane's next timestamp, and what lies between the start of the legs and it. */
+    uint64_t next_time_ns; /* 0 if it is not in sight */
+    uint64_t instructions_to_next_time;
+    bool runs_to_next_time; /* without tracing stopping */
 };
 
 /* Each is false to end the replay, after filling the replay's error. */
@@ -32,9 +36,9 @@ struct replay_request {
     bool side_events; /* give syncs, PTWRITE and power events */
     /* Give a CoreSight exception as perf does: as the flags of the last instruction before it. */
     bool perf_exceptions;
-    bool marks_departures; /* set HOP_LEAVES on direct jumps too */
-    uint64_t piece_size;   /* 0: the default */
-    bool plain;            /* walk one block at a time */
+    bool for_calls;      /* set HOP_LEAVES on direct jumps too, and look ahead to timestamps */
+    uint64_t piece_size; /* 0: the default */
+    bool plain;          /* walk one block at a time */
 };
 
 /* Whether the recording's trace has timestamps that are on its clock. */

@@ -67,7 +67,7 @@ static bool place_listed(const struct taken_filter *wanted, const struct place *
     if (wanted->binary_count && !listed(wanted->binaries, wanted->binary_count, path) &&
         !listed(wanted->binaries, wanted->binary_count, basename(path)))
         return false;
-    return !wanted->symbol_count || symbol_listed(wanted, place->symbol) ||
+    return !wanted->symbol_count || symbol_listed(wanted, image_symbol(image, place->elf_address)) ||
            symbol_listed(wanted, image_perf_symbol(image, place->elf_address));
 }
 

@@ -229,7 +229,7 @@ bool scribe_init(struct scribe *scribe, const struct walk_setup *setup, const st
     *scribe = (struct scribe){
         .request = request,
         .timed = setup->timing == TIMING_FULL,
-        .strides.marks_departures = request->marks_departures,
+        .strides.marks_departures = request->for_calls,
     };
     return atlas_init(&scribe->atlas, setup->program) &&
            steps_init(&scribe->steps, &scribe->atlas.graph,
@@ -277,6 +277,7 @@ bool scribe_write(struct scribe *scribe, const struct trace_piece *piece, struct
         if (walker->block && !scribe->request->plain)
             scribe_stride(scribe);
     }
+    path->end_ns = scribe->time_ns;
     path->runs_on = scribe->flow == FLOW_ON;
     settle_exception(scribe, 0);
     scribe_end_span(scribe, NULL);

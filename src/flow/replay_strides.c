@@ -26,6 +26,16 @@ static uint16_t hop_flags(const struct block *block, bool taken)
     return flags;
 }
 
+static bool leaves_function(struct strides *strides, struct image *image, const struct block *block)
+{
+    if (!strides->marks_departures)
+        return false;
+    if (strides->routines.image != image)
+        strides->routines = routines_of(image);
+    struct routine routine = routine_at(&strides->routines, block->address + block->size - 1);
+    return !routine_holds(&routine, block->target);
+}
+
 static bool describe_hop(struct strides *strides, const struct graph *graph, uint32_t move, struct hop *hop)
 {
     const struct block *block = graph_at(graph, move_block(move));
@@ -42,12 +52,7 @@ static bool describe_hop(struct strides *strides, const struct graph *graph, uin
         .isa = block->isa,
     };
     bool direct_jump = (hop->flags & ~(HOP_TRACED | TAKEN_BRANCH_CONDITIONAL)) == TAKEN_BRANCH_ANY;
-    if (direct_jump && strides->marks_departures)
-        hop->flags |= image_symbol(unit->image, block->address + block->size - 1) !=
-                              image_symbol(unit->image, block->target)
-                          ? HOP_LEAVES
-                          : 0;
-    else if (!direct_jump && hop->flags & TAKEN_BRANCH_ANY)
+    if (direct_jump ? leaves_function(strides, unit->image, block) : hop->flags & TAKEN_BRANCH_ANY)
         hop->flags |= HOP_LEAVES;
     return hop->lengths;
 }

@@ -4,10 +4,12 @@
 #include "base/arena.h"
 #include "flow/path.h"
 #include "flow/steps.h"
+#include "program/routine.h"
 
 /* Zeroed, it is empty. */
 struct strides {
-    bool marks_departures; /* look up symbols, to set HOP_LEAVES on direct jumps */
+    bool marks_departures;    /* look up symbols, to set HOP_LEAVES on direct jumps */
+    struct routines routines; /* of the image that was last looked in */
     VEC(const struct stride *) of_move;
     struct arena arena;
 };

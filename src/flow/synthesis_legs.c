@@ -32,8 +32,8 @@ static void schedule(struct synthesis *synthesis, bool sampled)
         clock->due = UINT64_MAX;
     else if (synthesis->period_ns)
         schedule_by_time(synthesis, sampled);
-    else
-        clock->due = clock->at_sample + MAX(synthesis->itrace->period, 1);
+    else if (sampled || !clock->due)
+        clock->due = clock->instructions + MAX(synthesis->itrace->period, 1);
 }
 
 bool synthesis_enter(struct synthesis *synthesis, const struct replay_context *context)
@@ -105,8 +105,10 @@ static void use_timestamp(struct lane_clock *clock)
 static void estimate_user_entry(struct synthesis *synthesis)
 {
     struct lane_clock *clock = synthesis->clock;
-    unsigned base_ratio = synthesis->stream->input->recording.pt.max_non_turbo_ratio;
-    uint64_t ticks = 2 * (clock->instructions - clock->at_stamp);
+    const struct pt_setup *pt = &synthesis->stream->input->recording.pt;
+    unsigned base_ratio = pt->max_non_turbo_ratio;
+    /* With CYC, the entry has a timestamp of its own. */
+    uint64_t ticks = pt->cyc ? 0 : 2 * (clock->instructions - clock->at_stamp);
     if (clock->core_ratio && base_ratio)
         ticks = ticks * base_ratio / clock->core_ratio;
     clock->shown_ns = clock->stamp_ns + synthesis_ticks_ns(synthesis, ticks);
@@ -160,7 +162,8 @@ static bool sample_instruction(struct synthesis *synthesis, const struct hop *ho
     sample->sample.period = clock->instructions - clock->at_sample;
     sample->bytes = hop->bytes + offset;
     sample->length = length;
-    clock->at_sample = clock->instructions;
+    if (!synthesis->to_skip)
+        clock->at_sample = clock->instructions;
     schedule(synthesis, true);
     return synthesis_give(synthesis, SAMPLE_INSTRUCTION);
 }

@@ -15,8 +15,10 @@ struct call_node {
     uint64_t instructions, time_ns; /* callees included */
 };
 
+typedef VEC(struct call_node) call_node_list;
+
 struct call_tree {
-    VEC(struct call_node) nodes; /* a parent comes before its children */
+    call_node_list nodes; /* a parent comes before its children */
     struct functions functions;
     bool timed; /* false: every time_ns is 0 */
 };
@@ -34,3 +36,7 @@ static inline const struct function *call_node_function(const struct call_tree *
 
 /* What a node ran itself, without its callees: a copy with `instructions` and `time_ns` reduced. */
 struct call_node call_node_self(const struct call_tree *tree, const struct call_node *node);
+
+/* The node after `node` in a walk that starts at the root, visits parents first and ends at the root again.
+ * *left is how many nodes the walk has finished with on the way. */
+uint32_t call_nodes_next(const call_node_list *list, uint32_t node, uint32_t *left);

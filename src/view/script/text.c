@@ -68,24 +68,28 @@ static void write_time(struct text_printer *printer, uint64_t time_ns)
     write_string(printer->writer, ": ");
 }
 
-static void write_origin(struct text_printer *printer, const struct sample *sample, uint32_t fields)
+static void write_origin(struct text_printer *printer, const struct stream_sample *given, uint32_t fields)
 {
+    const struct sample *sample = &given->sample;
     static const char *const modes[PERF_RECORD_MISC_CPUMODE_MASK + 1] = { "",  "K",   "U",  "KUH",
                                                                           "G", "KGg", "UG", "KUHGg" };
     write_thread(printer, &sample->origin, fields);
     if (fields & FIELD_MISC)
-        write_format(printer->writer, "%-6s", modes[sample->cpumode & PERF_RECORD_MISC_CPUMODE_MASK]);
+        write_format(printer->writer, "%-6s",
+                     given->kind == SAMPLE_PLAIN ? modes[sample->cpumode & PERF_RECORD_MISC_CPUMODE_MASK]
+                                                 : "");
     if (fields & FIELD_TIME)
         write_time(printer, sample->origin.time_ns);
 }
 
-static void write_start_anew(struct text_printer *printer, const struct sample *sample, uint32_t fields)
+static void write_start_anew(struct text_printer *printer, const struct stream_sample *given, uint32_t fields)
 {
+    const struct sample *sample = &given->sample;
     struct writer *writer = printer->writer;
     struct script *script = printer->script;
     const char *start = writer_room(writer, LONGEST_KEPT_TEXT);
     const char *comm = program_comm(script->input->program, sample->origin.tid, sample->origin.time_ns);
-    write_origin(printer, sample, fields);
+    write_origin(printer, given, fields);
     if (fields & FIELD_PERIOD) {
         write_unsigned(writer, sample->period, 10);
         write_char(writer, ' ');
@@ -103,12 +107,12 @@ static void write_start_anew(struct text_printer *printer, const struct sample *
     printer->start_period = sample->period;
 }
 
-static void write_start(struct text_printer *printer, const struct sample *sample, uint32_t fields)
+static void write_start(struct text_printer *printer, const struct stream_sample *sample, uint32_t fields)
 {
-    const struct perf_origin *now = &sample->origin, *before = &printer->start_origin;
+    const struct perf_origin *now = &sample->sample.origin, *before = &printer->start_origin;
     if (printer->start_size && now->time_ns == before->time_ns && now->tid == before->tid &&
         now->pid == before->pid && now->cpu == before->cpu && now->event == before->event &&
-        sample->period == printer->start_period)
+        sample->sample.period == printer->start_period)
         write_bytes(printer->writer, printer->start, printer->start_size);
     else
         write_start_anew(printer, sample, fields);
@@ -262,7 +266,7 @@ static void write_other(struct text_printer *printer, const struct stream_sample
 static void write_sample(struct text_printer *printer, const struct stream_sample *sample, uint32_t fields)
 {
     bool branch = is_branch_event(&printer->script->stream.events.items[sample->sample.origin.event].attr);
-    write_start(printer, &sample->sample, fields);
+    write_start(printer, sample, fields);
     if (fields & FIELD_FLAGS)
         write_flags(printer, sample->flags);
     if (branch)
@@ -296,7 +300,7 @@ static void write_mapping(struct text_printer *printer, const struct stream_samp
     const struct sideband *item = sample->sideband;
     if (item->kind != SIDEBAND_MMAP)
         return;
-    write_origin(printer, &sample->sample, printer->script->all_fields & ~(uint32_t)FIELD_CHAIN);
+    write_origin(printer, sample, printer->script->all_fields & ~(uint32_t)FIELD_CHAIN);
     write_format(printer->writer,
                  "PERF_RECORD_MMAP2 %" PRId32 "/%" PRId32 ": [%#" PRIx64 "(%#" PRIx64 ") @ %#" PRIx64
                  " 00:00 0 0]: %s ",
