@@ -2,6 +2,7 @@
 #include "recording/aux.h"
 
 #include "base/error.h"
+#include "recording/coresight_info.h"
 
 static const struct warning_kind unsupported = { "trace-unsupported",
                                                  "Record with intel_pt, cs_etm or arm_spe.", true };
@@ -38,7 +39,8 @@ static void read_pt_config(struct pt_setup *pt, const struct perf_event_attr *at
     pt->return_compression = !(attr->config & words[PT_NORETCOMP_MASK]);
     /* The kernel turns branch tracing on unless it is told to pass that bit through. */
     pt->branches = !(attr->config & PT_CONFIG_PASS_THROUGH) || attr->config & PT_CONFIG_BRANCH;
-    pt->mtc_period = period_mask ? (unsigned)((attr->config & period_mask) >> __builtin_ctzll(period_mask)) & 0xf : 0;
+    pt->mtc_period =
+        period_mask ? (unsigned)((attr->config & period_mask) >> __builtin_ctzll(period_mask)) & 0xf : 0;
     pt->user = !attr->exclude_user;
     pt->kernel = !attr->exclude_kernel;
 }
@@ -108,13 +110,6 @@ static bool read_spe(struct recording *recording, struct cursor body)
     return !has_version || read_spe_cpus(recording, body, cursor_u64(&header));
 }
 
-static bool read_coresight(struct recording *recording, struct cursor body)
-{
-    cursor_u64(&body);
-    recording->trace_event = perf_file_event_of_type(recording->perf, (uint32_t)(cursor_u64(&body) >> 32));
-    return true;
-}
-
 bool auxtrace_info_read(struct recording *recording, const struct perf_record *record, bool *by_tracepoint,
                         struct taken_error *err)
 {
@@ -127,7 +122,7 @@ bool auxtrace_info_read(struct recording *recording, const struct perf_record *r
         return read_pt(recording, body, by_tracepoint) || fail_no_memory(err);
     case AUXTRACE_CORESIGHT:
         recording->format = TRACE_CORESIGHT;
-        return read_coresight(recording, body);
+        return coresight_info_read(recording, body, err);
     case AUXTRACE_SPE:
         recording->format = TRACE_SPE;
         return read_spe(recording, body) || fail_no_memory(err);

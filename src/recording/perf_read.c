@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "recording/aux.h"
+#include "recording/coresight_info.h"
 #include "recording/embedded.h"
 #include "recording/sideband.h"
 
@@ -32,6 +33,7 @@ struct reader {
     struct recording *recording;
     struct sideband_reader sideband;
     struct aux_reader aux;
+    struct map trace_ids;
     bool has_trace_info;
     uint64_t lost_records, lost_samples;
 };
@@ -116,6 +118,8 @@ static bool read_record(struct reader *reader, const struct perf_record *record,
         return aux_read_payload(&reader->aux, record, err);
     case RECORD_AUXTRACE_INFO:
         return read_trace_info(reader, record, err);
+    case PERF_RECORD_AUX_OUTPUT_HW_ID:
+        return coresight_note_trace_id(recording, record, &reader->trace_ids) || fail_no_memory(err);
     case RECORD_HEADER_BUILD_ID:
         return sideband_read_build_id(&reader->sideband, record->misc, body) || fail_no_memory(err);
     case RECORD_TIME_CONV:
@@ -170,6 +174,8 @@ static bool read_records(struct recording *recording, struct taken_error *err)
     for (struct perf_record record; ok && perf_records_next(&records, &record);)
         ok = read_record(&reader, &record, err);
     warn_of_losses(&reader);
+    coresight_apply_trace_ids(recording, &reader.trace_ids);
+    map_free(&reader.trace_ids);
     ok = aux_finish(&reader.aux, ok, err) &&
          ((sideband_apply_build_ids(&reader.sideband) && sideband_put_in_order(recording)) ||
           fail_no_memory(err));

@@ -5,6 +5,7 @@
 #include "recording/embedded.h"
 #include "recording/perf_file.h"
 #include "recording/perf_read.h"
+#include "recording/snapshot.h"
 #include "recording/spool.h"
 
 #include <ctype.h>
@@ -137,6 +138,11 @@ static bool read_input(struct recording *recording, const char *path,
     bool from_stdin = !strcmp(path, "-");
     if (!(recording->path = arena_strdup(&recording->arena, from_stdin ? "standard input" : path)))
         return fail_no_memory(err);
+    if (!from_stdin && snapshot_is_at(path))
+        return snapshot_read(recording, options->buffer, err);
+    if (options->buffer)
+        return fail_at(err, TAKEN_BAD_OPTION, recording->path, TAKEN_NO_OFFSET,
+                       "--buffer is for a CoreSight snapshot, a folder with a snapshot.ini");
     if (!from_stdin && has_type(path, S_IFDIR))
         return read_folder(recording, recording->path, err);
     return file_map_input(&recording->file, path, err) && read_file(recording, NULL, options->raw, err);
@@ -175,6 +181,9 @@ void recording_close(struct recording *recording)
         vec_free(&file->symbols);
     vec_free(&recording->embedded);
     vec_free(&recording->coresight);
+    vec_each(file, &recording->snapshot_buffers)
+        file_unmap(file);
+    vec_free(&recording->snapshot_buffers);
     vec_free(&recording->spe_cpus);
     vec_free(&recording->sideband);
     if (recording->perf)

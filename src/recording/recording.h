@@ -90,7 +90,7 @@ struct coresight_source {
     const char *name; /* such as "ETMv3", or a snapshot's device */
     int32_t cpu;
     uint32_t trace_id;
-    uint32_t sink;  /* trace IDs are unique among the sources of one sink */
+    uint32_t sink;  /* trace IDs are unique among the sources of one sink; in a snapshot, the stream */
     bool m_profile; /* a Cortex-M core */
     bool timestamps_convert;
     uint32_t trcconfigr, trcidr0, trcidr1, trcidr2, trcidr8, trcdevarch;
@@ -150,6 +150,7 @@ struct recording {
     struct time_conversion clock;
     struct pt_setup pt;
     VEC(struct coresight_source) coresight;
+    VEC(struct mapped_file) snapshot_buffers;
     VEC(struct spe_cpu) spe_cpus; /* empty where `cpu` describes them all */
 
     VEC(struct sideband) sideband; /* by time, then in file order */

@@ -30,8 +30,7 @@ enum gap_cause {
 
 enum event_kind {
     /* Flow goes on at `address`, and nothing ran since the last branch: TIP.PGE, the FUP after OVF, and a
-     * CoreSight address that follows Trace On, Trace Info or an exception, or comes with a new context or
-     * instruction set. */
+     * CoreSight address that follows Trace On, a gap or an exception. */
     EVENT_START,
     /* PSB+ or Trace Info. Runs up to `address` if there is one, or starts there, then empties the return
      * stack. PT: without an address tracing is off; `value` is 1 inside a transaction, as for EVENT_START;
@@ -45,7 +44,7 @@ enum event_kind {
      * type. */
     EVENT_ASYNC,
     EVENT_GAP,     /* `value` is the gap_cause and `target` the number of bytes skipped */
-    EVENT_MODE,    /* PT: `isa` holds from the next target or event with an address on */
+    EVENT_MODE,    /* `isa` holds from the next target or event with an address on */
     EVENT_CONTEXT, /* CoreSight: `value` is the tid or NO_ID, and `target` the exception level */
     EVENT_TIME,    /* the clock passed an alarm; see struct decode_options */
     EVENT_SKIP,    /* CoreSight Q: `value` instructions ran, then flow went to `target` */

@@ -2,7 +2,32 @@
 
 const struct trace_protocol *trace_protocol_of(const struct recording *recording)
 {
+    if (recording->format == TRACE_CORESIGHT)
+        return &coresight_protocol;
     return recording->format == TRACE_PT ? &pt_protocol : NULL;
+}
+
+static uint64_t first_after(const struct alarms *alarms, uint64_t time_ns)
+{
+    size_t low = 0, high = alarms->count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (alarms->times_ns[middle] <= time_ns)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low < alarms->count ? alarms->times_ns[low] : UINT64_MAX;
+}
+
+uint64_t next_alarm(const struct decode_options *options, uint64_t time_ns)
+{
+    uint64_t first = UINT64_MAX;
+    for (size_t i = 0; i < ALARM_LISTS; i++) {
+        uint64_t next = first_after(&options->alarms[i], time_ns);
+        first = MIN(first, next);
+    }
+    return first;
 }
 
 void trace_piece_release(const struct trace_piece *piece)

@@ -42,7 +42,11 @@ struct decode_options {
     enum timing timing;
     struct alarms alarms[ALARM_LISTS]; /* EVENT_TIME is given whenever the clock passes any of these */
     bool side_events;                  /* give EVENT_PTWRITE, EVENT_POWER and EVENT_PAGING */
+    bool plain;                        /* CoreSight: take a packet at a time, to test the fast path against */
 };
+
+/* The first alarm after a time; UINT64_MAX if there is none. */
+uint64_t next_alarm(const struct decode_options *options, uint64_t time_ns);
 
 /* How the flow layer must read a piece's bits and targets. */
 struct trace_rules {

@@ -64,20 +64,6 @@ void pt_emit_event(struct pt_decoder *decoder, struct trace_event event)
     emit_mark(decoder, MARK_EVENT, batch->event_count++, event.has_address || event.kind == EVENT_STOP);
 }
 
-/* UINT64_MAX if there is none. */
-static uint64_t first_after(const struct alarms *alarms, uint64_t time_ns)
-{
-    size_t low = 0, high = alarms->count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (alarms->times_ns[middle] <= time_ns)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low < alarms->count ? alarms->times_ns[low] : UINT64_MAX;
-}
-
 /* The first TSC value after `tsc` whose time is `time_ns` or later; UINT64_MAX if there is none. Searching
  * gives the same rounding as the conversion itself. */
 static uint64_t tsc_reaching(const struct time_conversion *conversion, uint64_t tsc, uint64_t time_ns)
@@ -95,11 +81,7 @@ static uint64_t tsc_reaching(const struct time_conversion *conversion, uint64_t 
 void pt_set_next_alarm(struct pt_decoder *decoder)
 {
     uint64_t tsc = pt_clock_now(&decoder->clock), time_ns = now_ns(decoder);
-    decoder->alarm_ns = UINT64_MAX;
-    for (size_t i = 0; i < ALARM_LISTS; i++) {
-        uint64_t next = first_after(&decoder->options.alarms[i], time_ns);
-        decoder->alarm_ns = MIN(decoder->alarm_ns, next);
-    }
+    decoder->alarm_ns = next_alarm(&decoder->options, time_ns);
     if (decoder->alarm_ns == UINT64_MAX)
         pt_clock_set_alarm(&decoder->clock, UINT64_MAX);
     else

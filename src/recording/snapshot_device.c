@@ -1,0 +1,143 @@
+#include "recording/snapshot_device.h"
+
+#include "base/error.h"
+
+#include <string.h>
+#include <sys/stat.h>
+
+const char *snapshot_path(struct recording *recording, const char *name)
+{
+    char *path = arena_printf(&recording->arena, "%s/%s", recording->path, name);
+    if (!path)
+        return NULL;
+    char *own_part = path + strlen(recording->path) + 1;
+    for (char *separator = own_part; (separator = strchr(separator, '\\'));)
+        *separator = '/';
+    return *own_part == '/' ? own_part : path;
+}
+
+bool snapshot_device_read(struct recording *recording, const char *name, struct snapshot_device *device,
+                          struct taken_error *err)
+{
+    const char *path = snapshot_path(recording, name);
+    if (!path)
+        return fail_no_memory(err);
+    const struct ini_file *ini = &device->ini;
+    const struct ini_entry *device_name, *class, *type;
+    if (!ini_file_read(&device->ini, path, &recording->arena, err) ||
+        !(device_name = ini_file_require(ini, "device", "name", err)))
+        return false;
+    class = ini_file_find(ini, "device", "class");
+    type = ini_file_find(ini, "device", "type");
+    device->name = device_name->value;
+    device->type = type ? type->value : "no type";
+    device->is_core = class && !strcasecmp(class->value, "core");
+    device->is_source = class && !strcasecmp(class->value, "trace_source");
+    return true;
+}
+
+static bool read_register(const struct snapshot_device *device, const char *name, bool required,
+                          uint32_t *value, struct taken_error *err)
+{
+    if (!required && !ini_file_find(&device->ini, "regs", name))
+        return true;
+    const struct ini_entry *entry = ini_file_require(&device->ini, "regs", name, err);
+    uint64_t number;
+    if (!entry || !ini_file_number(&device->ini, entry, &number, err))
+        return false;
+    *value = (uint32_t)number;
+    return true;
+}
+
+/* Only to name the source when its trace is met. */
+static bool read_other_trace_id(const struct snapshot_device *device, uint32_t *id, struct taken_error *err)
+{
+    uint32_t control = 0;
+    bool ok = read_register(device, "STMTCSR", false, &control, err) &&
+              read_register(device, "ITMTCR", false, &control, err);
+    *id = control >> 16;
+    return ok && read_register(device, "ETMTRACEIDR", false, id, err);
+}
+
+bool snapshot_device_describe(const struct snapshot_device *device, bool framed,
+                              struct coresight_source *source, struct taken_error *err)
+{
+    const char *type = device->type;
+    source->protocol = !strncasecmp(type, "ETM4", 4) || !strncasecmp(type, "ETMv4", 5) ? CORESIGHT_ETMV4
+                       : !strncasecmp(type, "ETE", 3)                                  ? CORESIGHT_ETE
+                                                                                       : CORESIGHT_OTHER;
+    bool ok = source->protocol == CORESIGHT_OTHER
+                  ? read_other_trace_id(device, &source->trace_id, err)
+                  : read_register(device, "TRCCONFIGR", true, &source->trcconfigr, err) &&
+                        read_register(device, "TRCTRACEIDR", framed, &source->trace_id, err) &&
+                        read_register(device, "TRCIDR0", true, &source->trcidr0, err) &&
+                        read_register(device, "TRCIDR1", false, &source->trcidr1, err) &&
+                        read_register(device, "TRCIDR2", true, &source->trcidr2, err) &&
+                        read_register(device, "TRCIDR8", false, &source->trcidr8, err) &&
+                        read_register(device, "TRCDEVARCH", false, &source->trcdevarch, err);
+    source->trace_id &= 0x7f;
+    return ok;
+}
+
+static bool read_optional_number(const struct ini_file *dump, const char *key, uint64_t *number,
+                                 struct taken_error *err)
+{
+    const struct ini_entry *entry = ini_file_find(dump, dump->entries.items->section, key);
+    return !entry || ini_file_number(dump, entry, number, err);
+}
+
+/* `dump` holds the entries of one section. */
+static bool map_dump(struct recording *recording, const struct ini_file *dump, struct taken_error *err)
+{
+    const char *section = dump->entries.items->section;
+    const struct ini_entry *file, *address;
+    struct sideband mapping = { SIDEBAND_MMAP, NO_ID, NO_ID, NO_ID, .mmap.executable = true };
+    if (!(file = ini_file_require(dump, section, "file", err)) ||
+        !(address = ini_file_require(dump, section, "address", err)) ||
+        !ini_file_number(dump, address, &mapping.mmap.start, err) ||
+        !read_optional_number(dump, "offset", &mapping.mmap.page_offset, err) ||
+        !read_optional_number(dump, "length", &mapping.mmap.size, err))
+        return false;
+    if (!(mapping.mmap.path = snapshot_path(recording, file->value)))
+        return fail_no_memory(err);
+    struct stat status;
+    if (stat(mapping.mmap.path, &status) == 0) {
+        uint64_t present = (uint64_t)status.st_size - MIN((uint64_t)status.st_size, mapping.mmap.page_offset);
+        mapping.mmap.size = mapping.mmap.size ? MIN(mapping.mmap.size, present) : present;
+    } else {
+        static const struct warning_kind missing = { "snapshot-dump-missing",
+                                                     "Copy the whole snapshot folder.", true };
+        warnings_add(recording->warnings, &missing, 1,
+                     "the memory dump %s is missing, so code that ran in it is not counted",
+                     mapping.mmap.path);
+    }
+    mapping.mmap.size = MIN(mapping.mmap.size, UINT64_MAX - mapping.mmap.start);
+    return !mapping.mmap.size || vec_push(&recording->sideband, mapping) || fail_no_memory(err);
+}
+
+/* Sections may share a name, so a repeated key also starts a new one. */
+static struct ini_file section_at(const struct ini_file *ini, size_t first)
+{
+    enum { MOST_KEYS = 16 };
+    struct ini_file section = { ini->path, { .items = ini->entries.items + first, .count = 1 } };
+    const char *name = section.entries.items->section;
+    for (; first + section.entries.count < ini->entries.count && section.entries.count < MOST_KEYS;
+         section.entries.count++) {
+        const struct ini_entry *next = &section.entries.items[section.entries.count];
+        if (!ini_entry_is_in(next, name) || ini_file_find(&section, name, next->key))
+            break;
+    }
+    return section;
+}
+
+bool snapshot_device_map(struct recording *recording, struct snapshot_device *core, struct taken_error *err)
+{
+    for (size_t first = 0; !core->is_mapped && first < core->ini.entries.count;) {
+        struct ini_file section = section_at(&core->ini, first);
+        if (!strncasecmp(section.entries.items->section, "dump", 4) && !map_dump(recording, &section, err))
+            return false;
+        first += section.entries.count;
+    }
+    core->is_mapped = true;
+    return true;
+}
