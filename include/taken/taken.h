@@ -19,5 +19,6 @@
 #include <taken/replay.h>
 #include <taken/report.h>
 #include <taken/script.h>
+#include <taken/stored.h>
 
 #endif

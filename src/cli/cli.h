@@ -87,6 +87,8 @@ const char *cli_input_path(struct text_list operands);
 struct taken_input *cli_open(const char *path, struct taken_error *err);
 /* Prints the input's warnings and remembers, for --strict, whether data was lost. */
 void cli_warn(const struct taken_input *input);
+/* Likewise under the input's name, for a command that has several. */
+void cli_warn_about(const struct taken_input *input, const char *path);
 void cli_print_warning(const struct taken_warning *warning);
 /* Only remembers it, for a command that shows the warnings in its own way. */
 void cli_note_losses(const struct taken_input *input);

@@ -14,6 +14,8 @@
     COMMAND(timeline) \
     /* Optimise */ \
     COMMAND(profile) \
+    COMMAND(merge) \
+    COMMAND(diff) \
     /* Inspect */ \
     COMMAND(info) \
     COMMAND(dump) \

@@ -112,6 +112,15 @@ void cli_warn(const struct taken_input *input)
     cli_note_losses(input);
 }
 
+void cli_warn_about(const struct taken_input *input, const char *path)
+{
+    if (!taken_input_warning(input, 0))
+        return;
+    start_message("taken: in ", path);
+    fputs(":\n", stderr);
+    cli_warn(input);
+}
+
 static int fail(enum exit_status status, const char *message)
 {
     start_message("taken: ", message);

@@ -3,7 +3,7 @@
 static struct taken_export_options wanted = { .size = sizeof wanted };
 static struct text_list binaries;
 static const char *output;
-static bool mark_cold;
+static bool by_thread, mark_cold;
 
 static const struct cli_option options[] = {
     { "to", 0, "FORMAT", "llvm (the default), gcc, bolt, autofdo, branch-list, pprof or taken",
@@ -14,6 +14,7 @@ static const struct cli_option options[] = {
       .list = &binaries },
     { "mark-cold", 0, NULL, "llvm and gcc: list the functions that never ran, with counts of 0",
       .flag = &mark_cold },
+    { "by-thread", 0, NULL, "taken: keep each thread's counts apart", .flag = &by_thread },
     { "event", 'e', "NAME", "count the samples of this event, and no trace", .text = &wanted.event },
     { 0 },
 };
@@ -26,6 +27,7 @@ static int run(struct text_list operands)
     shared.input.binary_count = wanted.binary_count = binaries.count;
     wanted.selection = shared.selection;
     wanted.mark_cold = mark_cold;
+    wanted.by_thread = by_thread;
 
     struct taken_error err;
     struct taken_input *input = cli_open(cli_input_path(operands), &err);

@@ -11,7 +11,7 @@
 
 static const struct exporter *const exporters[] = {
     &llvm_exporter, /* the default */
-    &gcc_exporter,  &bolt_exporter, &autofdo_exporter, &pprof_exporter,
+    &gcc_exporter,  &bolt_exporter, &autofdo_exporter, &pprof_exporter, &stored_exporter,
 };
 
 static const struct warning_kind made_folder = {
@@ -68,6 +68,7 @@ static bool write_folder(const struct exporter *exporter, const struct export_jo
     struct map name_uses = { 0 };
     struct export_job one = *job;
     one.part_count = 1;
+    one.is_one_of_several = true;
     bool ok = true;
     for (; ok && one.parts < job->parts + job->part_count; one.parts++)
         ok = write_into_folder(exporter, &one, folder, &name_uses, err);
@@ -121,6 +122,9 @@ bool taken_export(struct taken_input *input, const struct taken_export_options *
     const struct exporter *exporter = find_exporter(copy.format, err);
     if (!exporter)
         return false;
+    if (copy.by_thread && !(exporter->traits & EXPORT_KEEPS_THREADS))
+        return fail_with(err, TAKEN_BAD_OPTION,
+                         "a %s profile cannot keep threads apart; choose one with --tid", exporter->name);
     struct export_job job = { .input = input, .options = &copy };
     if (exporter->traits & EXPORT_READS_INPUT)
         return write_file(exporter, &job, path, err);
@@ -128,6 +132,7 @@ bool taken_export(struct taken_input *input, const struct taken_export_options *
     struct taken_profile_options counting = {
         .size = sizeof counting,
         .selection = copy.selection,
+        .by_thread = copy.by_thread,
         .without_returns = !!(exporter->traits & EXPORT_IGNORES_RETURNS),
         .event = copy.event,
     };

@@ -12,6 +12,7 @@ struct export_job {
     const struct taken_profile *profile;   /* NULL for EXPORT_READS_INPUT */
     const struct count_part *const *parts; /* one for each binary to write, the busiest first */
     size_t part_count;
+    bool is_one_of_several; /* files in a folder */
 };
 
 enum exporter_trait {
@@ -21,7 +22,8 @@ enum exporter_trait {
     EXPORT_NEEDS_BRANCHES = 1 << 3,
     EXPORT_ONE_BINARY = 1 << 4, /* a file cannot hold more */
     EXPORT_IGNORES_RETURNS = 1 << 5,
-    EXPORT_OPTIMISES = 1 << 6, /* so a thin profile is worth a warning */
+    EXPORT_OPTIMISES = 1 << 6,     /* so a thin profile is worth a warning */
+    EXPORT_KEEPS_THREADS = 1 << 7, /* apart, if asked to */
 };
 
 struct exporter {
@@ -31,7 +33,8 @@ struct exporter {
     bool (*write)(const struct export_job *job, FILE *stream, struct taken_error *err);
 };
 
-extern const struct exporter llvm_exporter, gcc_exporter, bolt_exporter, autofdo_exporter, pprof_exporter;
+extern const struct exporter llvm_exporter, gcc_exporter, bolt_exporter, autofdo_exporter, pprof_exporter,
+    stored_exporter;
 
 /* Whether the options name this image, or name none. */
 bool export_wants(const struct taken_export_options *options, struct image *image);

@@ -70,6 +70,7 @@ void walker_start(struct walker *walker, const struct trace_piece *piece)
     walker->piece = piece;
     walker->block = walker->awaiting = BLOCK_NONE;
     walker->lost = walker->in_transaction = false;
+    walker->lost_fractions = 0;
     walker->time_ns = 0;
     walker->context_tid = NO_ID;
     walker->thread = (struct thread_id){ NO_ID, NO_ID };

@@ -6,6 +6,7 @@
 #include "flow/count.h"
 #include "profile/samples.h"
 #include "profile/spe_sites.h"
+#include "profile/store/store.h"
 
 static bool names_trace(const struct recording *recording, const char *event)
 {
@@ -29,6 +30,8 @@ static bool fill(struct taken_profile *profile, struct taken_profile_options *op
                  struct taken_error *err)
 {
     const struct recording *recording = &profile->input->recording;
+    if (recording->kind == RECORDING_STORED_PROFILE)
+        return profile_load_stored(profile, options, err);
     profile->emulated = recording->emulated;
     if (options->event && names_trace(recording, options->event))
         return add_trace(profile, options, err);

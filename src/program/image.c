@@ -25,6 +25,7 @@ void image_free(struct image *image)
     source_index_free(image->source);
     vec_free(&image->jit_lines);
     symbol_table_free(&image->symbols);
+    vec_free(&image->recalled);
     vec_free(&image->segments);
     elf_file_close(&image->elf);
     elf_file_close(&image->debug);
@@ -245,8 +246,30 @@ static bool read_embedded_symbols(struct image *image, raw_symbol_list *symbols)
     return symbols_settle(symbols);
 }
 
+bool image_recall(struct image *image, const struct symbol *functions, size_t count, bool by_elf_address)
+{
+    image->recalled_by_elf_address |= by_elf_address;
+    for (size_t i = 0; i < count; i++) {
+        const struct symbol *last = image->recalled.count ? vec_last(&image->recalled) : NULL;
+        if (last && functions[i].address < last->address + last->size)
+            continue;
+        struct symbol function = functions[i];
+        function.name = arena_strdup(&image->arena, function.name);
+        if (!function.name || !vec_push(&image->recalled, function))
+            return false;
+    }
+    return true;
+}
+
+bool image_has_elf_addresses(struct image *image)
+{
+    return image->recalled_by_elf_address || image_state(image) == IMAGE_READY;
+}
+
 static bool read_symbols(struct image *image)
 {
+    if (image->recalled.count && image_state(image) != IMAGE_READY)
+        return vec_append(&image->symbols.functions, image->recalled.items, image->recalled.count);
     image_want(image);
     raw_symbol_list symbols = { 0 };
     symbol_list stubs = { 0 };

@@ -63,6 +63,12 @@ uint64_t image_file_offset(struct image *image, uint64_t address);
 /* What the file loads, in the order of its program headers. */
 const struct segment *image_segments(struct image *image, size_t *count);
 
+/* Gives an image the functions that a stored profile lists for it, by address, to stand in if its file is not
+ * found. They are copied. Not thread-safe; false when memory is out. */
+bool image_recall(struct image *image, const struct symbol *functions, size_t count, bool by_elf_address);
+/* Whether its counts are by ELF address, and not by file offset for want of a file. */
+bool image_has_elf_addresses(struct image *image);
+
 /* The function that holds `address`, PLT stubs included, or NULL. */
 const struct symbol *image_symbol(struct image *image, uint64_t address);
 /* All functions, by address, none overlapping. */

@@ -58,6 +58,8 @@ struct image {
     segment_list segments;
     struct build_id identity;
     struct symbol_table symbols;
+    symbol_list recalled; /* see image_recall() */
+    bool recalled_by_elf_address;
     struct source_index *source;
     VEC(struct jit_line) jit_lines;
     struct arena arena;

@@ -195,6 +195,12 @@ int32_t program_process_of(const struct program *program, int32_t tid, uint64_t 
     return state ? state->pid : NO_ID;
 }
 
+bool program_name_thread(struct program *program, struct thread_id thread, const char *comm)
+{
+    struct sideband naming = { SIDEBAND_COMM, thread.pid, thread.tid, NO_ID, .comm = comm };
+    return threads_apply(&program->threads, &naming);
+}
+
 const char *program_comm(const struct program *program, int32_t tid, uint64_t time_ns)
 {
     const struct thread_state *state = threads_state(&program->threads, tid, time_ns);

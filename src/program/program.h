@@ -68,6 +68,8 @@ uint32_t program_epoch(struct program *program, int32_t pid, uint64_t time_ns);
 struct thread_id program_thread_on(const struct program *program, int32_t cpu, uint64_t time_ns);
 /* NO_ID if the thread is unknown. */
 int32_t program_process_of(const struct program *program, int32_t tid, uint64_t time_ns);
+/* For stored profiles. `comm` outlives the program. Not thread-safe; false when memory is out. */
+bool program_name_thread(struct program *program, struct thread_id thread, const char *comm);
 /* NULL if the thread is unknown. A time of 0 gives its last name. */
 const char *program_comm(const struct program *program, int32_t tid, uint64_t time_ns);
 

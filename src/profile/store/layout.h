@@ -1,0 +1,23 @@
+/* The constants of a stored profile's file. Changing one, or an enum that the file holds, makes a new
+ * version. */
+#pragma once
+
+#include "profile/store/store.h"
+
+enum {
+    STORED_VERSION = 1,
+    STORED_MAGIC_SIZE = sizeof STORED_PROFILE_MAGIC - 1,
+    STORED_HEADER_SIZE = STORED_MAGIC_SIZE + 4 + 4 + 8,
+    STORED_SOURCES = 2 * PROFILE_SPE - 1,
+};
+
+enum stored_flag {
+    STORED_EMULATED = 1 << 0,
+    STORED_HAS_CYCLES = 1 << 1,
+    STORED_LACKS_CYCLES = 1 << 2,
+    STORED_BY_THREAD = 1 << 3,
+    STORED_FLAGS = (1 << 4) - 1,
+};
+
+_Static_assert(PROFILE_SPE == 1 << 4 && ISA_T32 == 5 && BRANCH_WAIT == 13 && GAP_MISMATCH == 8,
+               "version 1 holds these numbers");

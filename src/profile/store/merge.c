@@ -1,0 +1,148 @@
+#include <taken/stored.h>
+
+#include "base/error.h"
+#include "base/options.h"
+#include "base/output.h"
+#include "profile/store/store.h"
+
+#include <string.h>
+
+enum { FEWEST_UNSUMMED_ITEMS = 1 << 16 };
+
+struct taken_merger {
+    struct store sum;
+    size_t summed_items; /* after the counts were last normalised */
+    bool broken;         /* memory ran out part of the way through an addition */
+    struct warnings warnings;
+};
+
+static const struct warning_kind empty_input = { "merge-empty-input", "`taken info` says why it is empty",
+                                                 false };
+static const struct warning_kind several_builds = {
+    "merge-several-builds", "choose one with --binary FILE when making a compiler's profile", false
+};
+
+struct taken_merger *taken_merger_new(struct taken_error *err)
+{
+    struct taken_merger *merger = calloc(1, sizeof *merger);
+    if (merger)
+        warnings_init(&merger->warnings);
+    else
+        (void)fail_no_memory(err);
+    return merger;
+}
+
+void taken_merger_free(struct taken_merger *merger)
+{
+    if (!merger)
+        return;
+    store_free(&merger->sum);
+    warnings_free(&merger->warnings);
+    free(merger);
+}
+
+const struct taken_warning *taken_merger_warning(const struct taken_merger *merger, size_t index)
+{
+    return index < merger->warnings.list.count ? &merger->warnings.list.items[index] : NULL;
+}
+
+static size_t item_count(const struct counts *counts)
+{
+    size_t count = 0;
+    vec_each(part, &counts->parts)
+        count += part->ranges.count + part->edges.count + part->samples.count;
+    return count;
+}
+
+/* What a store's ranges stand for, and what its samples do; NULL if it has none. */
+static const char *meaning_of_ranges(const struct store *store)
+{
+    if (store->sources & (PROFILE_TRACE | PROFILE_BRANCH_LIST))
+        return "exact counts";
+    return store->sources & PROFILE_BRANCH_STACKS ? "sampled branch stacks" : NULL;
+}
+
+static const char *meaning_of_samples(const struct store *store)
+{
+    return store->sources & PROFILE_SPE ? "SPE records" : store->event;
+}
+
+static bool agree(const char *ours, const char *earlier, const char *path, struct taken_error *err)
+{
+    return !ours || !earlier || strcmp(ours, earlier) == 0 ||
+           fail_at(err, TAKEN_UNSUPPORTED, path, TAKEN_NO_OFFSET,
+                   "it holds %s and an earlier input %s, which cannot be summed; merge each kind by itself",
+                   ours, earlier);
+}
+
+/* A stored profile is taken as it is, so that the sum does not depend on which binaries this machine has. */
+static bool read_input(struct store *store, struct taken_input *input,
+                       const struct taken_profile_options *options, struct taken_error *err)
+{
+    const struct taken_selection *selection = &options->selection;
+    bool selects = selection->pid_count || selection->tid_count || selection->cpu_count ||
+                   selection->from_ns || selection->until_ns || options->event || options->without_returns;
+    if (input->recording.kind == RECORDING_STORED_PROFILE && !selects)
+        return store_read(store, &input->recording, err) && (store_warn(store, input) || fail_no_memory(err));
+    struct taken_profile *profile = taken_profile_build(input, options, err);
+    bool ok = profile && (store_from_profile(store, profile, NULL) || fail_no_memory(err));
+    taken_profile_free(profile);
+    return ok;
+}
+
+/* Summing whenever the counts have doubled keeps memory to that of the result, and time linear. */
+static bool add(struct taken_merger *merger, struct store *store)
+{
+    struct counts *counts = &merger->sum.counts;
+    if (!store_add(&merger->sum, store))
+        return false;
+    if (item_count(counts) < 2 * merger->summed_items + FEWEST_UNSUMMED_ITEMS)
+        return true;
+    bool ok = counts_normalise(counts);
+    merger->summed_items = item_count(counts);
+    return ok;
+}
+
+bool taken_merger_add(struct taken_merger *merger, struct taken_input *input,
+                      const struct taken_profile_options *options, struct taken_error *err)
+{
+    struct taken_profile_options copy;
+    if (!options_copy(&copy, sizeof copy, options, err))
+        return false;
+    copy.by_thread = false;
+    const char *path = input->recording.path;
+    struct store store = { 0 };
+    bool ok = read_input(&store, input, &copy, err) &&
+              agree(meaning_of_ranges(&store), meaning_of_ranges(&merger->sum), path, err) &&
+              agree(meaning_of_samples(&store), meaning_of_samples(&merger->sum), path, err);
+    if (ok && !item_count(&store.counts))
+        warnings_add(&input->warnings, &empty_input, 1, "%s adds no counts", path);
+    merger->broken |= ok && !add(merger, &store);
+    store_free(&store);
+    return ok && (!merger->broken || fail_no_memory(err));
+}
+
+static void warn_of_several_builds(struct taken_merger *merger)
+{
+    struct map builds_of_path = { 0 };
+    vec_each(image, &merger->sum.images) {
+        uint64_t *builds =
+            map_at(&builds_of_path, hash_bytes(image->path, strlen(image->path)), image->by_file_offset);
+        if (builds && ++*builds == 2)
+            warnings_add(&merger->warnings, &several_builds, 1,
+                         "%s ran in more than one build, and each keeps its own counts", image->path);
+    }
+    map_free(&builds_of_path);
+}
+
+bool taken_merger_write(struct taken_merger *merger, const char *path, struct taken_error *err)
+{
+    if (merger->broken)
+        return fail_no_memory(err);
+    if (!item_count(&merger->sum.counts))
+        return fail_with(err, TAKEN_EMPTY, "no input holds any counts; `taken info` says why for each");
+    warn_of_several_builds(merger);
+    struct output output;
+    return output_open(&output, path, err) &&
+           output_finish(&output, store_write(&merger->sum, output.stream, err), err);
+}

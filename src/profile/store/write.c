@@ -1,0 +1,186 @@
+#include "profile/store/layout.h"
+
+#include "base/cursor.h"
+#include "base/error.h"
+
+#include <zlib.h>
+
+struct body {
+    VEC(uint8_t) bytes;
+    bool out_of_memory;
+};
+
+static void put_bytes(struct body *body, const void *bytes, size_t size)
+{
+    body->out_of_memory |= !vec_append(&body->bytes, bytes, size);
+}
+
+static void put_number(struct body *body, uint64_t number)
+{
+    uint8_t bytes[10];
+    size_t size = 0;
+    for (; number >= 0x80; number >>= 7)
+        bytes[size++] = (uint8_t)(number | 0x80);
+    bytes[size++] = (uint8_t)number;
+    put_bytes(body, bytes, size);
+}
+
+static void put_signed(struct body *body, int64_t number)
+{
+    put_number(body, (uint64_t)number << 1 ^ -(uint64_t)(number < 0));
+}
+
+static void put_address(struct body *body, uint64_t address, uint64_t *previous)
+{
+    put_number(body, address - *previous);
+    *previous = address;
+}
+
+static void put_text(struct body *body, const char *text)
+{
+    put_bytes(body, text, strlen(text) + 1);
+}
+
+static void put_facts(struct body *body, const struct store *store)
+{
+    put_number(body, store->sources);
+    put_number(body, (store->emulated ? STORED_EMULATED : 0U) |
+                         (store->counts.has_cycles ? STORED_HAS_CYCLES : 0U) |
+                         (store->lacks_cycles ? STORED_LACKS_CYCLES : 0U) |
+                         (store->by_thread ? STORED_BY_THREAD : 0U));
+    put_text(body, store->event ? store->event : "");
+}
+
+static void put_health(struct body *body, const struct trace_health *health)
+{
+    put_number(body, health->trace_bytes);
+    put_number(body, health->sync_points);
+    put_number(body, health->transactions);
+    put_number(body, health->aborts);
+    put_number(body, GAP_CAUSES);
+    for (const struct gap_total *gaps = health->gaps; gaps < health->gaps + GAP_CAUSES; gaps++) {
+        put_number(body, gaps->count);
+        put_number(body, gaps->bytes);
+        put_number(body, gaps->count ? gaps->first_file_offset : 0);
+    }
+}
+
+static void put_losses(struct body *body, const struct store *store)
+{
+    put_number(body, store->losses.count);
+    vec_each(loss, &store->losses) {
+        put_text(body, loss->code);
+        put_text(body, loss->message);
+        put_text(body, loss->remedy);
+        put_number(body, loss->count);
+    }
+}
+
+static void put_thread_id(struct body *body, struct thread_id id)
+{
+    put_signed(body, id.pid);
+    put_signed(body, id.tid);
+}
+
+static void put_threads(struct body *body, const struct store *store)
+{
+    put_number(body, store->threads.count);
+    vec_each(thread, &store->threads) {
+        put_thread_id(body, thread->id);
+        put_text(body, thread->comm);
+    }
+}
+
+static void put_image(struct body *body, const struct stored_image *image)
+{
+    put_number(body, image->identity.size);
+    put_bytes(body, image->identity.bytes, image->identity.size);
+    put_text(body, image->path);
+    put_number(body, image->by_file_offset);
+    put_number(body, image->functions.count);
+    uint64_t previous = 0;
+    vec_each(function, &image->functions) {
+        put_address(body, function->address, &previous);
+        put_number(body, function->size);
+        put_number(body, function->is_stub);
+        put_text(body, function->name);
+    }
+}
+
+static void put_ranges(struct body *body, const struct count_part *part)
+{
+    uint64_t previous = 0;
+    put_number(body, part->ranges.count);
+    vec_each(range, &part->ranges) {
+        put_address(body, range->address, &previous);
+        put_number(body, range->isa);
+        put_number(body, range->instructions);
+        put_bytes(body, part->lengths.items + range->lengths, range->instructions);
+        put_number(body, range->count);
+        put_number(body, range->cycles);
+    }
+}
+
+static void put_edges(struct body *body, const struct count_part *part)
+{
+    uint64_t previous = 0;
+    put_number(body, part->edges.count);
+    vec_each(edge, &part->edges) {
+        put_address(body, edge->from, &previous);
+        put_number(body, edge->to_image);
+        put_signed(body, (int64_t)(edge->to - edge->from));
+        put_number(body, edge->branch * 2U + edge->indirect);
+        put_number(body, edge->count);
+        put_number(body, edge->mispredicts);
+    }
+}
+
+static void put_samples(struct body *body, const struct count_part *part)
+{
+    uint64_t previous = 0;
+    put_number(body, part->samples.count);
+    vec_each(sample, &part->samples) {
+        put_address(body, sample->address, &previous);
+        put_number(body, sample->count);
+        put_number(body, sample->weight);
+    }
+}
+
+static void put_store(struct body *body, const struct store *store)
+{
+    put_facts(body, store);
+    put_health(body, &store->counts.health);
+    put_losses(body, store);
+    put_threads(body, store);
+    put_number(body, store->images.count);
+    vec_each(image, &store->images)
+        put_image(body, image);
+    put_number(body, store->counts.parts.count);
+    vec_each(part, &store->counts.parts) {
+        put_number(body, part->image);
+        put_thread_id(body, part->thread);
+        put_ranges(body, part);
+        put_edges(body, part);
+        put_samples(body, part);
+    }
+}
+
+bool store_write(struct store *store, FILE *stream, struct taken_error *err)
+{
+    if (store->images.count > STORE_MOST_IMAGES)
+        return fail_with(err, TAKEN_LIMIT, "a stored profile holds at most %d binaries, and this one has %zu",
+                         STORE_MOST_IMAGES, store->images.count);
+    struct body body = { .out_of_memory = !store_put_in_order(store) };
+    if (!body.out_of_memory)
+        put_store(&body, store);
+    if (!body.out_of_memory) {
+        uint8_t header[STORED_HEADER_SIZE] = STORED_PROFILE_MAGIC;
+        uint64_t checksum = crc32_z(0, body.bytes.items, body.bytes.count);
+        store_u64(header + STORED_MAGIC_SIZE, checksum << 32 | STORED_VERSION);
+        store_u64(header + STORED_MAGIC_SIZE + 8, body.bytes.count);
+        fwrite(header, 1, sizeof header, stream);
+        fwrite(body.bytes.items, 1, body.bytes.count, stream);
+    }
+    vec_free(&body.bytes);
+    return !body.out_of_memory || fail_no_memory(err);
+}

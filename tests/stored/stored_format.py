@@ -1,0 +1,78 @@
+"""Writes stored profiles from docs/stored-profiles.md alone, so that the tests check the page too."""
+import dataclasses
+import struct
+import zlib
+
+TRACE, BRANCH_STACKS, SAMPLES, SPE = 1, 4, 8, 16
+EMULATED, HAS_CYCLES, LACKS_CYCLES = 1, 2, 4
+GAP_CAUSES = 9
+
+
+@dataclasses.dataclass
+class Binary:
+    build_id: bytes
+    path: str
+    functions: list = dataclasses.field(default_factory=list)  # (address, size, name)
+    ranges: list = dataclasses.field(default_factory=list)  # (address, lengths, count, cycles)
+    edges: list = dataclasses.field(default_factory=list)  # (from, binary, to, kind, count)
+    samples: list = dataclasses.field(default_factory=list)  # (address, count, weight)
+    by_file_offset: bool = False
+
+
+def numbers(*values):
+    out = bytearray()
+    for value in values:
+        while value >= 0x80:
+            out.append(value & 0x7f | 0x80)
+            value >>= 7
+        out.append(value)
+    return bytes(out)
+
+
+def signed(value):
+    return numbers(2 * value if value >= 0 else -2 * value - 1)
+
+
+def text(value):
+    return value.encode() + b"\0"
+
+
+def by_address(items, encode):
+    items = sorted(items)
+    previous = [0] + [item[0] for item in items]
+    return numbers(len(items)) + b"".join(
+        numbers(item[0] - before) + encode(*item) for item, before in zip(items, previous))
+
+
+def encode_binary(binary):
+    return (numbers(len(binary.build_id)) + binary.build_id + text(binary.path) + numbers(binary.by_file_offset)
+            + by_address(binary.functions, lambda _, size, name: numbers(size, 0) + text(name)))
+
+
+def encode_part(index, binary):
+    def encode_range(_, lengths, count, cycles):
+        return numbers(0, len(lengths)) + bytes(lengths) + numbers(count, cycles)
+
+    def encode_edge(source, to_binary, to, kind, count):
+        return numbers(to_binary) + signed(to - source) + numbers(kind, count, 0)
+
+    return (numbers(index) + signed(-1) * 2 + by_address(binary.ranges, encode_range)
+            + by_address(binary.edges, encode_edge)
+            + by_address(binary.samples, lambda _, count, weight: numbers(count, weight)))
+
+
+def body(binaries, sources=TRACE, flags=LACKS_CYCLES, event="", overflows=0, losses=()):
+    health = numbers(1000, 1, 0, 0, GAP_CAUSES, overflows, 0, 0) + numbers(0, 0, 0) * (GAP_CAUSES - 1)
+    lost = b"".join(text(code) + text(message) + text("") + numbers(1) for code, message in losses)
+    return (numbers(sources, flags) + text(event) + health + numbers(len(losses)) + lost + numbers(0)
+            + numbers(len(binaries)) + b"".join(map(encode_binary, binaries))
+            + numbers(len(binaries)) + b"".join(encode_part(*each) for each in enumerate(binaries)))
+
+
+def sealed(content, version=1):
+    return struct.pack("<8sIIQ", b"TAKENPRF", version, zlib.crc32(content), len(content)) + content
+
+
+def write(path, binaries, **facts):
+    path.write_bytes(sealed(body(binaries, **facts)))
+    return path

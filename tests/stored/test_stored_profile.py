@@ -1,0 +1,135 @@
+"""A stored profile stands for its recording."""
+import json
+import pathlib
+import subprocess
+
+import pytest
+
+from stored_format import SAMPLES, Binary, body, numbers, sealed, write
+
+VERSION_1 = pathlib.Path(__file__).with_name("version-1.taken")
+
+
+@pytest.fixture(scope="module")
+def recorded(record, build):
+    return record(build(), "1000", "fork", options=["--cycles", "--sync", "256"])
+
+
+@pytest.fixture(scope="module")
+def stored(store, recorded):
+    return store(recorded.data)
+
+
+def counts_of(rows):
+    return {(row["binary"], int(row["address"], 16)): int(row["count"]) for row in rows}
+
+
+def test_counts_are_the_true_ones(rows, recorded, stored):
+    assert counts_of(rows("report", stored, "--by", "address")) == recorded.counts
+
+
+@pytest.mark.parametrize("command", [
+    ["report", "--format", "csv"],
+    ["report", "--by", "line", "--format", "csv"],
+    ["profile", "--to", "llvm", "--binary", "program", "-o", "-"],
+    ["profile", "--to", "bolt", "--binary", "program", "-o", "-"],
+])
+def test_commands_give_what_they_give_for_the_recording(taken, recorded, stored, command):
+    direct, indirect = (sorted(taken(*command, "-i", path).stdout.splitlines()) for path in (recorded.data, stored))
+    assert len(direct) > 3 and direct == indirect
+
+
+def test_bytes_do_not_depend_on_the_way_there(taken, store, recorded, stored):
+    expected = stored.read_bytes()
+    assert store(recorded.data, "-j1").read_bytes() == expected
+    assert store(stored).read_bytes() == expected
+    assert taken("merge", recorded.data, "-o", "-", text=False).stdout == expected
+    assert taken("merge", "-", "-o", "-", text=False, input=expected).stdout == expected
+
+
+def test_health_and_the_emulated_mark_are_kept(taken, store, recorded, tmp_path):
+    cut = tmp_path / "cut.data"
+    cut.write_bytes(recorded.data.read_bytes()[:recorded.data.stat().st_size // 2])
+    for recording in (recorded.data, cut):
+        stored = store(recording)
+        direct, indirect = (json.loads(taken("info", path, "--format", "json").stdout) for path in (recording, stored))
+        for fact in ("instructions", "gaps", "emulated", "sync_points", "trace_bytes"):
+            assert indirect[fact] == direct[fact]
+        assert direct["emulated"] or recording == cut
+    assert "cut short" in taken("report", stored, "--strict", status=3).stderr
+
+
+def test_one_binary_keeps_the_calls_into_it(taken, rows, store, recorded):
+    alone = store(recorded.data, "--binary", recorded.binary)
+    functions = {row["function"]: row for row in rows("report", alone)}
+    assert {row["binary"] for row in functions.values()} == {str(recorded.binary)}
+    assert functions["main"]["calls"] == "1"
+
+
+def test_threads_are_kept_on_request(taken, rows, store, recorded, stored):
+    assert "--by-thread" in taken("report", stored, "--by", "thread", status=2).stderr
+    assert "on the recording" in taken("report", stored, "--cpu", "0", status=2).stderr
+    apart = store(recorded.data, "--by-thread")
+    threads = rows("report", recorded.data, "--by", "thread")
+    assert len(threads) == 2 and rows("report", apart, "--by", "thread") == threads
+    only_child = ["--by", "address", "--pid", threads[1]["pid"]]
+    assert counts_of(rows("report", apart, *only_child)) == counts_of(rows("report", recorded.data, *only_child))
+    assert counts_of(rows("report", apart, "--by", "address")) == recorded.counts
+
+
+def test_functions_outlive_their_binary(rows, store, record, build):
+    recorded = record(build(), "7")
+    stored = store(recorded.data)
+    expected = rows("report", recorded.data, "--dsos", "program")
+    build("-DEXTRA").replace(recorded.binary)
+    assert rows("report", stored, "--dsos", "program") == expected
+
+
+def test_file_offsets_become_addresses_once_the_binary_is_there(rows, build, tmp_path):
+    binary = build("-no-pie", "-Wl,--build-id=0x0102030405060708")
+    symbols = subprocess.run(["nm", binary], capture_output=True, text=True, check=True).stdout
+    address = next(int(line.split()[0], 16) for line in symbols.splitlines() if line.endswith(" steady"))
+    identity = bytes(range(1, 9))
+    stored = write(tmp_path / "samples", [
+        Binary(identity, "/absent", samples=[(address, 2, 2)]),
+        Binary(identity, "/absent", samples=[(address - 0x400000, 5, 5)], by_file_offset=True),
+    ], sources=SAMPLES, event="cycles")
+    assert counts_of(rows("report", stored, "--by", "address", "--binary", binary)) == {("/absent", address): 7}
+    assert len({row["binary"] for row in rows("report", stored, "--by", "address")}) == 2
+
+
+def test_version_1_is_still_read_and_written(taken, rows):
+    assert [(row["function"], row["instructions"], row["calls"], row["emulated_cycles"])
+            for row in rows("report", VERSION_1)] == [("work", "300", "100", "450"), ("main", "202", "0", "210")]
+    assert taken("merge", VERSION_1, "-o", "-", text=False).stdout == VERSION_1.read_bytes()
+
+
+def test_every_cut_and_changed_byte_is_refused(taken, tmp_path):
+    whole, path = VERSION_1.read_bytes(), tmp_path / "bad.taken"
+    for at in range(8, len(whole), 7):
+        path.write_bytes(whole[:at])
+        assert "cut short" in taken("report", path, status=1).stderr
+        path.write_bytes(whole[:at] + bytes([whole[at] ^ 1]) + whole[at + 1:])
+        assert str(path) in taken("report", path, status=1).stderr
+
+
+ONE = [Binary(b"1", "/one", ranges=[(16, [1], 1, 0)])]
+
+
+@pytest.mark.parametrize("content, cause", [
+    (sealed(body(ONE), version=2), "version 2"),
+    (sealed(body(ONE)) * 2, "taken merge"),
+    (sealed(body(ONE) + b"\0"), "bytes follow"),
+    (sealed(body(ONE)[:-3]), "past the end"),
+    (sealed(body(ONE * 2)), "listed twice"),
+    (sealed(body(ONE, flags=64)), "flag is unknown"),
+    (sealed(b"\xff" * 12), "too large"),
+    (sealed(body([])[:-2] + numbers(1 << 60)), "past the end"),
+    (sealed(body([Binary(b"1", "/one", ranges=[(16, [0], 1, 0)])])), "bad length"),
+    (sealed(body([Binary(b"1", "/one", ranges=[(2**64 - 1, [2], 1, 0)])])), "bad size"),
+    (sealed(body([Binary(b"1", "/one", edges=[(16, 1, 32, 2, 1)])])), "no listed binary"),
+], ids=lambda value: value if isinstance(value, str) else "")
+def test_a_bad_file_is_refused_with_its_cause(taken, tmp_path, content, cause):
+    (tmp_path / "bad").write_bytes(content)
+    message = taken("report", tmp_path / "bad", status=1).stderr
+    assert cause in message and "offset" in message
