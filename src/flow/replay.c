@@ -311,11 +311,14 @@ static bool prepare(struct replay *replay)
     const struct recording *recording = &replay->input->recording;
     const struct replay_request *request = replay->request;
     bool timed = replay_is_timed(recording) && !request->timeless;
+    /* Cycles make the trace bulky, and the clock must be run in before each piece. */
+    uint64_t usual_size = recording->pt.cyc ? 8 * PIECE_SIZE : PIECE_SIZE;
     bool ok = walk_setup_init(&replay->setup, recording, replay->input->program,
                               timed ? TIMING_FULL : TIMING_EVENTS) &&
-              replay->setup.protocol->split(recording, request->piece_size ? request->piece_size : PIECE_SIZE,
+              replay->setup.protocol->split(recording, request->piece_size ? request->piece_size : usual_size,
                                             &replay->pieces);
     replay->setup.side_events = request->side_events;
+    replay->setup.cold_start = true;
     unsigned workers = workers_for(replay->input->options.threads, MIN(replay->pieces.count, MOST_WORKERS));
     replay_queue_init(&replay->queue, workers);
     return ok && add_scribes(replay, workers) && add_lanes(replay);

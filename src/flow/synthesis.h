@@ -13,7 +13,8 @@ struct lane_clock {
     uint64_t at_sample;    /* at the last instruction sample */
     uint64_t due;          /* and at the next; 0 before the lane's first span */
     uint64_t due_ns;       /* the time of the next, if the period is one of time */
-    uint8_t core_ratio;    /* the last CBR */
+    const struct hop *last_hop;
+    uint8_t core_ratio; /* the last CBR */
 };
 
 struct synthesis {

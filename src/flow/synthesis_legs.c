@@ -133,6 +133,8 @@ bool synthesis_branch(struct synthesis *synthesis, struct branch branch, const u
     struct stream_sample *sample = &synthesis->sample;
     if (UNLIKELY(enters_user_space(branch)) && synthesis->pt && synthesis->stream->timed)
         estimate_user_entry(synthesis);
+    if (!bytes && branch.from)
+        synthesis->clock->last_hop = NULL;
     if (synthesis->rules.branch_count)
         history_add_branch(synthesis->history, &synthesis->rules, branch);
     if (branch.flags & synthesis->call_flags && !history_follow_calls(synthesis->history, branch))
@@ -145,6 +147,12 @@ bool synthesis_branch(struct synthesis *synthesis, struct branch branch, const u
     sample->sample.period = 1;
     sample->bytes = bytes;
     sample->length = (uint8_t)branch.length;
+    if (UNLIKELY(!branch.from) && synthesis->pt && synthesis->clock->last_hop) {
+        /* perf shows a start of tracing with the instruction that ended it, if one did. */
+        const struct hop *hop = synthesis->clock->last_hop;
+        sample->bytes = hop->bytes + hop->size - hop->last_length;
+        sample->length = hop->last_length;
+    }
     return synthesis_give(synthesis, SAMPLE_BRANCH);
 }
 
@@ -188,6 +196,7 @@ static bool follow_hops(struct synthesis *synthesis, const struct leg *leg)
         const struct hop *hop = &leg->stride->hops[i];
         struct branch branch = leg_branch(leg, i);
         synthesis->sample.isa = hop->isa;
+        clock->last_hop = hop;
         if (clock->instructions + hop->instructions < clock->due)
             clock->instructions += hop->instructions;
         else if (!sample_instructions(synthesis, hop, branch))
@@ -214,6 +223,7 @@ static const struct leg *skip_legs(struct synthesis *synthesis, const struct leg
     if (!synthesis->pt && sampled & TAKEN_BRANCH_RETURN)
         sampled |= HOP_INDIRECT;
     uint64_t instructions = clock->instructions, due = clock->due;
+    const struct leg *first = leg;
     uint32_t seen = 0;
     for (; leg < end && instructions + leg->instructions < due && !(leg->flags & followed) &&
            !replay_filter_may_have(filter, &synthesis->sample.space, leg, sampled);
@@ -222,6 +232,8 @@ static const struct leg *skip_legs(struct synthesis *synthesis, const struct leg
         seen |= leg->last_flags;
     }
     clock->instructions = instructions;
+    if (leg > first)
+        clock->last_hop = &leg[-1].stride->hops[leg[-1].stride->count - 1];
     if (seen & HOP_TRACED)
         use_timestamp(clock);
     return leg;

@@ -61,7 +61,9 @@ static void begin_empty_batch(struct walker *walker)
 void walker_start(struct walker *walker, const struct trace_piece *piece)
 {
     const struct walk_setup *setup = walker->setup;
-    struct decode_options options = { .timing = setup->timing, .side_events = setup->side_events };
+    struct decode_options options = { .timing = setup->timing,
+                                      .side_events = setup->side_events,
+                                      .cold_start = setup->cold_start };
     options.alarms[0].times_ns = program_switch_times(setup->program, piece->cpu, &options.alarms[0].count);
     options.alarms[1].times_ns = program_epoch_times(setup->program, &options.alarms[1].count);
     options.alarms[2] = setup->extra_alarms;

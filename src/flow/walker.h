@@ -42,8 +42,8 @@ struct walk_setup {
     struct address_filter filter;
     unsigned errata; /* enum pt_erratum */
     enum timing timing;
-    bool side_events;
-    struct alarms extra_alarms; /* more times at which the observer wants to hear of the context */
+    bool side_events, cold_start; /* as in struct decode_options */
+    struct alarms extra_alarms;   /* more times at which the observer wants to hear of the context */
 };
 
 struct walker {

@@ -43,6 +43,8 @@ struct decode_options {
     struct alarms alarms[ALARM_LISTS]; /* EVENT_TIME is given whenever the clock passes any of these */
     bool side_events;                  /* give EVENT_PTWRITE, EVENT_POWER and EVENT_PAGING */
     bool plain;                        /* CoreSight: take a packet at a time, to test the fast path against */
+    /* Without CYC, read nothing before the piece. It then repeats the CBR, and its time may start behind. */
+    bool cold_start;
 };
 
 /* The first alarm after a time; UINT64_MAX if there is none. */

@@ -270,6 +270,6 @@ void pt_enter_piece(struct pt_decoder *decoder, const struct trace_piece *piece)
             break;
     decoder->phase = found ? PT_AT_PSB : PT_FINISHED;
     decoder->batched = decoder->reader.passed;
-    if (found && decoder->fine_clock)
+    if (found && decoder->fine_clock && (!decoder->options.cold_start || decoder->recording->pt.cyc))
         warm_clock_up(decoder, piece->stream);
 }

@@ -148,7 +148,7 @@ static void instruction_columns(struct row *row)
 {
     struct instruction_bytes instruction = { 0 };
     char text[sizeof(struct instruction_text)];
-    if (row->fields & (FIELD_INSN | FIELD_INSNLEN | FIELD_DISASM))
+    if (row->fields & (FIELD_INSN | FIELD_INSNLEN | FIELD_DISASM) && row->sample->sample.ip)
         instruction = script_instruction(row->script, row->sample);
     number_column(row, "insnlen", FIELD_INSNLEN, instruction.length, instruction.length);
     text[format_instruction(text, instruction)] = '\0';

@@ -205,7 +205,7 @@ static void write_instruction(struct text_printer *printer, const struct stream_
         write_string(writer, " insn: ");
         writer->used += format_instruction(writer_room(writer, LONGEST_DETAIL), instruction);
     }
-    if (fields & FIELD_DISASM)
+    if (fields & FIELD_DISASM && sample->sample.ip)
         write_address(printer, sample, sample->sample.ip, 0, AS_DISASSEMBLY);
 }
 
