@@ -51,7 +51,7 @@ static bool end(const struct move *move)
 /* A frame that starts now in the function at `address`. `entered` says that the address is its entry. */
 static struct frame frame_at(const struct move *move, uint64_t address, bool entered, enum frame_kind kind)
 {
-    struct place *place = places_find(&move->tracker->places, move->space, address);
+    struct code_place *place = places_find(&move->tracker->places, move->space, address);
     struct image *image = place->mapping ? place->mapping->image : NULL;
     const struct function *function = place->memo;
     if (!function || (!function->size && !entered))

@@ -7,9 +7,9 @@ struct address_space address_space_of(struct program *program, int32_t pid, uint
                                    .time_ns = time_ns };
 }
 
-struct place place_of(struct program *program, const struct address_space *space, uint64_t address)
+struct code_place place_of(struct program *program, const struct address_space *space, uint64_t address)
 {
-    struct place place = {
+    struct code_place place = {
         .address = address, .elf_address = address, .epoch = space->epoch, .filled = true
     };
     place.mapping = program_mapping(program, space->pid, address, space->time_ns);

@@ -10,7 +10,7 @@ struct address_space {
     uint64_t time_ns;
 };
 
-struct place {
+struct code_place {
     uint64_t address, elf_address;
     const struct mapping *mapping; /* NULL if there is none */
 
@@ -23,11 +23,11 @@ enum { PLACE_BITS = 16 };
 
 struct places {
     struct program *program;
-    struct place *slots;
+    struct code_place *slots;
 };
 
 struct address_space address_space_of(struct program *program, int32_t pid, uint64_t time_ns);
-struct place place_of(struct program *program, const struct address_space *space, uint64_t address);
+struct code_place place_of(struct program *program, const struct address_space *space, uint64_t address);
 
 /* False when memory is out. */
 bool places_init(struct places *places, struct program *program);
@@ -41,10 +41,10 @@ static inline size_t address_slot(uint64_t address, uint32_t epoch, unsigned bit
 }
 
 /* The result holds until the next call. */
-static inline struct place *places_find(struct places *places, const struct address_space *space,
-                                        uint64_t address)
+static inline struct code_place *places_find(struct places *places, const struct address_space *space,
+                                             uint64_t address)
 {
-    struct place *place = &places->slots[address_slot(address, space->epoch, PLACE_BITS)];
+    struct code_place *place = &places->slots[address_slot(address, space->epoch, PLACE_BITS)];
     if (UNLIKELY(place->address != address || place->epoch != space->epoch || !place->filled))
         *place = place_of(places->program, space, address);
     return place;

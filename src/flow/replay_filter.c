@@ -58,7 +58,7 @@ static bool symbol_listed(const struct taken_filter *wanted, const struct symbol
     return found;
 }
 
-static bool place_listed(const struct taken_filter *wanted, const struct place *place)
+static bool place_listed(const struct taken_filter *wanted, const struct code_place *place)
 {
     if (!place->mapping)
         return false;
@@ -74,7 +74,7 @@ static bool place_listed(const struct taken_filter *wanted, const struct place *
 bool replay_filter_has_place(struct replay_filter *filter, const struct address_space *space,
                              uint64_t address)
 {
-    struct place *place = places_find(&filter->places, space, address);
+    struct code_place *place = places_find(&filter->places, space, address);
     if (!place->memo)
         place->memo = place_listed(filter->wanted, place) ? &kept : &dropped;
     return place->memo == &kept;

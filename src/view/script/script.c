@@ -23,7 +23,7 @@ static const char *shown_name(struct script *script, const struct symbol *symbol
 
 struct location script_locate(struct script *script, const struct address_space *space, uint64_t address)
 {
-    struct place *place = places_find(&script->places, space, address);
+    struct code_place *place = places_find(&script->places, space, address);
     struct location location = { .mapping = place->mapping,
                                  .binary = "[unknown]",
                                  .elf_address = place->elf_address,
@@ -58,7 +58,7 @@ struct instruction_bytes script_instruction(struct script *script, const struct 
 {
     if (sample->bytes)
         return (struct instruction_bytes){ sample->bytes, sample->length, sample->isa };
-    const struct place *place = places_find(&script->places, &sample->space, sample->sample.ip);
+    const struct code_place *place = places_find(&script->places, &sample->space, sample->sample.ip);
     struct code code = place->mapping ? mapping_code(place->mapping) : (struct code){ 0 };
     uint64_t offset = code.bytes ? place->address - place->mapping->start : 0;
     if (!code.bytes || offset >= code.size)
