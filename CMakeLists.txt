@@ -41,6 +41,7 @@ add_executable(taken ${command_sources})
 target_link_libraries(taken PRIVATE taken_core)
 
 add_subdirectory(qemu-plugin)
+add_subdirectory(bench/spe-generator)
 
 if(TAKEN_TESTS)
   enable_testing()

@@ -1,0 +1,212 @@
+"""`taken record --emulate`, judged by libipt, OpenCSD, perf and what the programs' sources say."""
+import collections
+import os
+import pathlib
+import re
+import shutil
+import signal
+import subprocess
+
+import pytest
+
+ROOT = pathlib.Path(__file__).parents[2]
+PROGRAMS = pathlib.Path(__file__).parent / "programs"
+HELLO = '#include <stdio.h>\nint main(void) { for (int i = 0; i < 20; i++) printf("%f\\n", i / 3.); }'
+both_machines = pytest.mark.parametrize("arm", [False, True], ids=["x86", "arm"])
+
+
+@pytest.fixture(scope="module")
+def baseline_total(compile_c):
+    """The instructions that libipt or OpenCSD finds in a recording of one thread."""
+    folder = ROOT / "bench/baselines"
+    programs = [compile_c(folder / f"{name}.c", folder / "perf_data.c", "-I", ROOT / "src", library)
+                for name, library in (("ipt-blocks", "-lipt"), ("csd-ranges", "-lopencsd_c_api"))]
+
+    def run(recorded, arm):
+        output = subprocess.check_output([programs[arm], recorded.data], text=True)
+        return int(re.search(r"instructions (\d+)", output)[1])
+    return run
+
+
+def perf_script(recorded, *options):
+    return subprocess.run(["perf", "script", "-i", recorded.data, *options],
+                          capture_output=True, text=True, check=True).stdout.splitlines()
+
+
+def perf_totals(recorded):
+    """Instructions by binary. A decoding error would be a line of its own."""
+    return collections.Counter(line.split("(")[-1][:-1]
+                               for line in perf_script(recorded, "--itrace=i1ie", "-F", "ip,dso"))
+
+
+def true_totals(recorded):
+    totals = collections.Counter()
+    for (path, _), count in recorded.counts.items():
+        totals[path] += count
+    return totals
+
+
+def true_runs(recorded, binary=None):
+    """How often the first instruction of each function ran."""
+    binary, counts = binary or recorded.binary, recorded.counts
+    symbols = (line.split() for line in subprocess.check_output(["nm", binary], text=True).splitlines())
+    return {row[2]: counts.get((str(binary), int(row[0], 16)), 0) for row in symbols if len(row) == 3}
+
+
+def assert_taken_is_exact(taken, recorded):
+    rows = taken("report", recorded.data, "--by", "address", "--format", "csv", "--strict").stdout.splitlines()
+    cells = (row.split(",")[:3] for row in rows[1:])
+    assert {(path, int(address, 16)): int(count) for path, address, count in cells} == recorded.counts
+
+
+@pytest.mark.parametrize("arm, options", [
+    (False, ""), (False, "--cycles --sync 100"), (False, "--no-return-compression --timeless"),
+    (False, "--interrupts 40"), (True, ""), (True, "--timeless --sync 100 --interrupts 40")])
+def test_peers_find_the_true_totals(record, baseline_total, arm, options):
+    recorded = record(HELLO, arm=arm, options=options.split())
+    assert baseline_total(recorded, arm) == sum(recorded.counts.values()) > 50000
+    assert perf_totals(recorded) == true_totals(recorded)
+
+
+def test_unformatted_trace(record):
+    recorded = record(HELLO, arm=True, options=["--unformatted"])
+    assert perf_totals(recorded) == true_totals(recorded)
+
+
+@pytest.mark.parametrize("arm, options", [(False, ""), (False, "--cpus 2 --interrupts 3000"), (True, "")])
+def test_threads_handler_and_child_make_the_calls_in_the_source(taken, record, arm, options):
+    recorded = record(PROGRAMS / "family.c", arm=arm, options=options.split())
+    expected = {"in_thread": 15000, "in_handler": 7, "in_child": 300, "in_both": 22}
+    assert {name: true_runs(recorded)[name] for name in expected} == expected
+    assert perf_totals(recorded) == true_totals(recorded)
+    assert_taken_is_exact(taken, recorded)
+
+
+def test_each_thread_keeps_its_calls_on_shared_cpus(record):
+    recorded = record(PROGRAMS / "family.c", options=["--cpus", "2", "--interrupts", "3000"])
+    calls = [line.split() for line in perf_script(recorded, "--itrace=c", "-F", "tid,cpu,addr,sym")]
+    by_thread = collections.Counter(call[0] for call in calls if "in_thread" in call)
+    assert list(by_thread.values()) == [5000] * 3
+    assert len({(call[0], call[1]) for call in calls if "in_thread" in call}) > 3
+
+
+@both_machines
+def test_signals_that_cut_into_branches_lose_nothing(taken, record, baseline_total, arm):
+    recorded = record(PROGRAMS / "ticking.c", arm=arm)
+    runs = true_runs(recorded)
+    assert [runs["step"], runs["tick"]] == list(map(int, recorded.stdout.split()))
+    assert baseline_total(recorded, arm) == sum(recorded.counts.values())
+    assert_taken_is_exact(taken, recorded)
+
+
+@both_machines
+def test_a_handled_fault_counts_its_block_once(taken, record, baseline_total, arm):
+    recorded = record(PROGRAMS / "faulting.c", arm=arm)
+    symbols = subprocess.check_output(["nm", "-S", recorded.binary], text=True)
+    start, size = (int(field, 16) for field in re.search(r"(\w+) (\w+) t touch", symbols).groups())
+    assert {count for (path, address), count in recorded.counts.items()
+            if path == str(recorded.binary) and start <= address < start + size} == {5}
+    assert "faulted" not in recorded.stderr
+    assert baseline_total(recorded, arm) == sum(recorded.counts.values())
+    assert_taken_is_exact(taken, recorded)
+
+
+def test_a_crash_keeps_the_trace(record, baseline_total, tmp_path):
+    recorded = record(PROGRAMS / "faulting.c", "crash", status=128 + signal.SIGSEGV, cwd=tmp_path)
+    assert "last few instructions are left out" in recorded.stderr
+    assert true_runs(recorded)["unprotect"] == 5
+    assert baseline_total(recorded, False) == sum(recorded.counts.values())
+
+
+@both_machines
+def test_libraries_that_share_an_address_stay_apart(taken, record, compile_c, arm):
+    libraries = [compile_c(f"void entry(void) {{ for (volatile int i = 0; i < {n}; i++) {body}; }}",
+                           "-shared", "-fPIC", arm=arm) for n, body in ((10, ""), (90, "if (i % 3) i++"))]
+    # QEMU hands out fresh addresses unless it is confined to a reserved range.
+    recorded = record(PROGRAMS / "loading.c", *libraries, libraries[0], arm=arm,
+                      env={**os.environ, "QEMU_RESERVED_VA": "1G"})
+    assert [true_runs(recorded, library)["entry"] for library in libraries] == [2, 1]
+    assert_taken_is_exact(taken, recorded)
+
+
+def test_exec_and_scripts_are_followed(taken, record, tmp_path):
+    script = tmp_path / "a,b.sh"
+    script.write_text("#!/bin/sh -e\ncd /\necho \"$1\" | tr a-z A-Z\nexec basename /x/$2\n")
+    script.chmod(0o755)
+    recorded = record(script, "one two", "three")
+    assert (recorded.stdout, recorded.stderr) == ("ONE TWO\nthree\n", "")
+    assert {"tr", "basename"} < {os.path.basename(path) for path in true_totals(recorded)}
+    assert perf_totals(recorded) == true_totals(recorded)
+    assert_taken_is_exact(taken, recorded)
+
+
+def test_streams_environment_and_status_pass_through(record):
+    recorded = record(pathlib.Path("/bin/sh"), "-c", 'read x; echo "$x $LD_NOTE $0"; echo oops >&2; exit 42', "me",
+                      input="hello\n", status=42, env={**os.environ, "LD_NOTE": "kept"})
+    assert (recorded.stdout, recorded.stderr) == ("hello kept me\n", "oops\n")
+
+
+def test_a_signal_reaches_the_program_and_the_trace_survives(tmp_path):
+    command = [os.environ["TAKEN"], "record", "--emulate", "-o", tmp_path / "out", "sh", "-c", "echo; read x"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE,
+                          env={**os.environ, "TMPDIR": str(tmp_path)}) as recorder:
+        recorder.stdout.readline()
+        recorder.terminate()
+        assert recorder.wait() == 128 + signal.SIGTERM
+    assert os.listdir(tmp_path) == ["out"]
+
+
+def test_build_ids_and_the_emulation_mark(record):
+    recorded = record(HELLO, flags=["-Wl,--build-id=0x0123456789abcdef0123456789abcdef01234567"])
+    listed = subprocess.check_output(["perf", "buildid-list", "-i", recorded.data], text=True)
+    assert f"0123456789abcdef0123456789abcdef01234567 {recorded.binary}" in listed
+    assert any("version : taken-emulated" in line for line in perf_script(recorded, "--header-only"))
+
+
+def test_code_without_a_file_costs_nothing_else(taken, record):
+    recorded = record("""#include <string.h>
+        #include <sys/mman.h>
+        int main(void) {
+            void *code = mmap(0, 4096, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+            memcpy(code, "\\x31\\xc0\\x74\\x00\\xc3", 5);
+            return ((int (*)(void))code)();
+        }""")
+    assert "no file holds its code" in recorded.stderr
+    rows = taken("report", recorded.data, "--by", "address", "--format", "csv").stdout.splitlines()
+    assert sum(int(row.split(",")[2]) for row in rows[1:]) == sum(recorded.counts.values())
+
+
+def test_a_program_that_escapes_is_reported(record, compile_c):
+    source = 'void _start(void) { __asm__("mov $1, %eax; mov $0, %ebx; int $0x80"); }'
+    other = compile_c(source, "-m32", "-nostdlib", "-static")
+    if subprocess.run(["sh", "-c", other]).returncode:
+        pytest.skip("this kernel runs no 32-bit programs")
+    recorded = record(pathlib.Path("/bin/sh"), "-c", f"{other}; ./absent; true")
+    assert re.findall(r"(\S+) ran outside the emulator", recorded.stderr) == [str(other)]
+
+
+@pytest.mark.parametrize("arguments, message", [
+    ("no-such-program", "no-such-program: no such command on PATH"),
+    ("./text", "neither an x86-64 nor an AArch64 program"),
+    ("./script", "/no/such/shell: cannot run it"),
+    ("--snapshot true", "--snapshot needs trace hardware"),
+    ("--unformatted true", "--unformatted is only for AArch64"),
+    ("--qemu /bin/true true", "not QEMU 7.1 or later"),
+    ("--counts missing/counts true", "missing/counts: cannot create it"),
+    ("./foreign", "the program did not start"),
+])
+def test_a_failure_names_its_cause_and_keeps_the_old_recording(taken, compile_c, tmp_path, arguments, message):
+    for name, text in (("text", "echo"), ("script", "#!/no/such/shell\n"), ("perf.data", "old")):
+        (tmp_path / name).write_text(text)
+        (tmp_path / name).chmod(0o755)
+    shutil.copy(compile_c("int main(void) {}", "-Wl,--dynamic-linker=/no/such/loader"), tmp_path / "foreign")
+    assert message in taken("record", "--emulate", *arguments.split(), cwd=tmp_path, status=1).stderr
+    assert (tmp_path / "perf.data").read_text() == "old"
+
+
+def test_generated_spe_records_are_those_that_perf_finds(compile_c, tmp_path):
+    generator = pathlib.Path(os.environ["TAKEN"]).with_name("spe-generator")
+    data, counts = tmp_path / "spe.data", tmp_path / "counts"
+    subprocess.run([generator, "16", data, counts, compile_c(HELLO, arm=True)], check=True, capture_output=True)
+    dump = subprocess.run(["perf", "report", "-D", "-i", data], capture_output=True, text=True).stdout
+    assert dump.count(" PC 0x") == sum(int(line.split()[-1]) for line in counts.open()) > 100
