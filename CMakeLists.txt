@@ -42,6 +42,7 @@ target_link_libraries(taken PRIVATE taken_core)
 
 add_subdirectory(qemu-plugin)
 add_subdirectory(bench/spe-generator)
+add_subdirectory(packaging)
 
 if(TAKEN_TESTS)
   enable_testing()

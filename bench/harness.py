@@ -6,7 +6,8 @@ import pathlib
 import re
 from collections.abc import Sequence
 
-from bench.measure import Command, Failure, Measurement, measure, median
+from bench.measure import Command, Measurement, measure, median
+from bench.workloads import make_recording
 
 ROOT = pathlib.Path(__file__).resolve().parent.parent
 BASELINE_LIBRARIES = {"ipt-blocks": "-lipt", "csd-ranges": "-lopencsd_c_api"}
@@ -31,11 +32,11 @@ class Bench:
     missed: list[str] = dataclasses.field(default_factory=list)
 
     def recording(self, name: str) -> pathlib.Path:
-        """NAME.data, with its true counts beside it."""
+        """NAME.data, with its true counts beside it. It is made if need be."""
         for folder in (self.recordings, self.work):
             if (folder / f"{name}.data.counts").exists():
                 return folder / f"{name}.data"
-        raise Failure(f"{name}.data is not in {self.recordings}")
+        return make_recording(name, self.taken, self.work)
 
     def time_taken(self, *arguments: str | pathlib.Path) -> Measurement:
         return self.time_in_turn([self.taken, *arguments])[0]

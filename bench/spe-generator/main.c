@@ -1,6 +1,6 @@
 /* spe-generator PERIOD OUTPUT COUNTS COMMAND...: runs an AArch64 program under QEMU and writes an SPE record
- * about every PERIOD instructions, and the number of records at each address. Addresses and branch outcomes are
- * the program's own. Events and latencies are invented, which is why users are not offered this. */
+ * about every PERIOD instructions, and the number of records at each address. Addresses and branch outcomes
+ * are the program's own. Events and latencies are invented, which is why users are not offered this. */
 #include "record/emulation.h"
 
 #include <stdlib.h>

@@ -133,3 +133,8 @@ const char *store_duration(const char *value, uint64_t *duration_ns);
 const struct command *find_command(const char *name);
 void print_command_help(const struct command *command);
 void print_overview(FILE *stream);
+extern const char purpose[];
+extern const char *const exit_meanings[]; /* by exit_status; ends with NULL */
+/* Returns an exit_status. */
+int write_manual(const char *folder);
+void print_completion(void);

@@ -4,6 +4,18 @@
 
 enum { LINE_WIDTH = 100, HELP_COLUMN = 30 };
 
+const char purpose[] =
+    "Shows what a CPU really executed and why it was slow, from Intel PT, Arm CoreSight and Arm SPE.";
+
+const char *const exit_meanings[] = {
+    [STATUS_OK] = "success, even if some trace was lost",
+    [STATUS_FAILED] = "the input or the output could not be used",
+    [STATUS_USAGE] = "the command line is wrong",
+    [STATUS_INCOMPLETE] = "data was lost, and --strict was given",
+    [STATUS_EXCEEDED] = "a threshold was passed",
+    NULL,
+};
+
 /* Prints `size` bytes from `column` on, breaking between words and going on at `indent`. */
 static void print_wrapped(const char *text, size_t size, int column, int indent)
 {
@@ -63,26 +75,32 @@ void print_command_help(const struct command *command)
 
 void print_overview(FILE *stream)
 {
-    fputs(
-        "Usage: taken COMMAND [OPTION...] [FILE]\n\n"
-        "Shows what a CPU really executed and why it was slow, from Intel PT, Arm CoreSight and Arm SPE.\n\n"
-        "Commands:\n",
-        stream);
+    fprintf(stream, "Usage: taken COMMAND [OPTION...] [FILE]\n\n%s\n\nCommands:\n", purpose);
     for (const struct command *const *command = commands; *command; command++)
         fprintf(stream, "  %-12s%s\n", (*command)->name, (*command)->summary);
-    fputs("\nExit status:\n"
-          "  0  success, even if some trace was lost\n"
-          "  1  the input or the output could not be used\n"
-          "  2  the command line is wrong\n"
-          "  3  data was lost, and --strict was given\n"
-          "  4  a threshold was passed\n\n"
-          "`taken COMMAND --help` lists a command's options, and `taken --version` gives the version.\n",
+    fputs("\nExit status:\n", stream);
+    for (size_t status = 0; exit_meanings[status]; status++)
+        fprintf(stream, "  %zu  %s\n", status, exit_meanings[status]);
+    fputs("\n`taken COMMAND --help` lists a command's options, and `taken --version` gives the version.\n",
           stream);
 }
 
+static const char *manual_folder;
+static bool completion;
+
+static const struct cli_option options[] = {
+    { "manual", 0, "DIR", "write the manual pages into a folder", .text = &manual_folder },
+    { "completion", 0, NULL, "print the completion script for bash and zsh", .flag = &completion },
+    { 0 },
+};
+
 static int run(struct text_list operands)
 {
-    if (operands.count)
+    if (manual_folder)
+        return write_manual(manual_folder);
+    if (completion)
+        print_completion();
+    else if (operands.count)
         print_command_help(find_command(operands.items[0]));
     else
         print_overview(stdout);
@@ -93,5 +111,6 @@ const struct command help_command = {
     .name = "help",
     .summary = "List the commands, or the options of one",
     .operands = "[COMMAND]",
+    .options = options,
     .run = run,
 };

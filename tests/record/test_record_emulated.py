@@ -121,10 +121,10 @@ def test_a_crash_keeps_the_trace(record, baseline_total, tmp_path):
 @both_machines
 def test_libraries_that_share_an_address_stay_apart(taken, record, compile_c, arm):
     libraries = [compile_c(f"void entry(void) {{ for (volatile int i = 0; i < {n}; i++) {body}; }}",
-                           "-shared", "-fPIC", arm=arm) for n, body in ((10, ""), (90, "if (i % 3) i++"))]
-    # QEMU hands out fresh addresses unless it is confined to a reserved range.
-    recorded = record(PROGRAMS / "loading.c", *libraries, libraries[0], arm=arm,
-                      env={**os.environ, "QEMU_RESERVED_VA": "1G"})
+                           "-shared", "-fPIC", "-Wl,-Ttext-segment=0x20000000", arm=arm)
+                 for n, body in ((10, ""), (90, "if (i % 3) i++"))]
+    recorded = record(PROGRAMS / "loading.c", *libraries, libraries[0], arm=arm)
+    assert {int(address, 16) >> 16 for address in recorded.stdout.split()} == {0x2000}
     assert [true_runs(recorded, library)["entry"] for library in libraries] == [2, 1]
     assert_taken_is_exact(taken, recorded)
 

@@ -7,7 +7,7 @@
 #define COUNTED(name)                                                                                        \
     static __attribute__((noinline)) void name(void)                                                         \
     {                                                                                                        \
-        __asm__ volatile("nop /* " #name " */");                                                                    \
+        __asm__ volatile("nop /* " #name " */");                                                             \
     }
 
 COUNTED(in_thread)

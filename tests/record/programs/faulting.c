@@ -1,5 +1,5 @@
-/* Faults in the middle of a block five times and goes on, as a garbage collector's barrier does. With an argument,
- * it then crashes. */
+/* Faults in the middle of a block five times and goes on, as a garbage collector's barrier does. With an
+ * argument, it then crashes. */
 #include <signal.h>
 #include <stddef.h>
 #include <sys/mman.h>

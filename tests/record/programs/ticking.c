@@ -1,5 +1,5 @@
-/* A timer that cuts into every kind of branch, with a handler that is also called through a pointer. Prints how
- * often `step` and `tick` ran. */
+/* A timer that cuts into every kind of branch, with a handler that is also called through a pointer. Prints
+ * how often `step` and `tick` ran. */
 #include <signal.h>
 #include <stdio.h>
 #include <sys/time.h>
