@@ -2,7 +2,8 @@
 include(CMakePackageConfigHelpers)
 
 add_library(taken_shared SHARED $<TARGET_OBJECTS:taken_core>)
-target_include_directories(taken_shared INTERFACE $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+target_include_directories(taken_shared INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+                                                  $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 target_link_libraries(taken_shared PRIVATE taken_dependencies)
 target_link_options(taken_shared PRIVATE $<TARGET_PROPERTY:taken_core,INTERFACE_LINK_OPTIONS>
                     LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/libtaken.map)
@@ -10,6 +11,7 @@ set_target_properties(taken_shared PROPERTIES OUTPUT_NAME taken EXPORT_NAME take
                       SOVERSION ${PROJECT_VERSION_MAJOR} LINKER_LANGUAGE C
                       LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}
                       LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/libtaken.map)
+add_library(taken::taken ALIAS taken_shared)
 
 install(TARGETS taken)
 install(TARGETS taken_shared EXPORT taken)

@@ -185,22 +185,23 @@ def test_a_program_that_escapes_is_reported(record, compile_c):
     assert re.findall(r"(\S+) ran outside the emulator", recorded.stderr) == [str(other)]
 
 
-@pytest.mark.parametrize("arguments, message", [
-    ("no-such-program", "no-such-program: no such command on PATH"),
-    ("./text", "neither an x86-64 nor an AArch64 program"),
-    ("./script", "/no/such/shell: cannot run it"),
-    ("--snapshot true", "--snapshot needs trace hardware"),
-    ("--unformatted true", "--unformatted is only for AArch64"),
-    ("--qemu /bin/true true", "not QEMU 7.1 or later"),
-    ("--counts missing/counts true", "missing/counts: cannot create it"),
-    ("./foreign", "the program did not start"),
+@pytest.mark.parametrize("arguments, status, message", [
+    ("no-such-program", 1, "no-such-program: no such command on PATH"),
+    ("./text", 1, "neither an x86-64 nor an AArch64 program"),
+    ("./script", 1, "/no/such/shell: cannot run it"),
+    ("--snapshot true", 2, "--snapshot needs trace hardware"),
+    ("--unformatted true", 2, "--unformatted is only for AArch64"),
+    ("--qemu /bin/true true", 1, "not QEMU 7.1 or later"),
+    ("--counts missing/counts true", 1, "missing/counts: cannot create it"),
+    ("./foreign", 1, "the program did not start"),
 ])
-def test_a_failure_names_its_cause_and_keeps_the_old_recording(taken, compile_c, tmp_path, arguments, message):
+def test_a_failure_names_its_cause_and_keeps_the_old_recording(taken, compile_c, tmp_path, arguments,
+                                                               status, message):
     for name, text in (("text", "echo"), ("script", "#!/no/such/shell\n"), ("perf.data", "old")):
         (tmp_path / name).write_text(text)
         (tmp_path / name).chmod(0o755)
     shutil.copy(compile_c("int main(void) {}", "-Wl,--dynamic-linker=/no/such/loader"), tmp_path / "foreign")
-    assert message in taken("record", "--emulate", *arguments.split(), cwd=tmp_path, status=1).stderr
+    assert message in taken("record", "--emulate", *arguments.split(), cwd=tmp_path, status=status).stderr
     assert (tmp_path / "perf.data").read_text() == "old"
 
 

@@ -81,7 +81,8 @@ def test_a_refusal_is_explained(taken, machine, tmp_path, paranoid, options, adv
     (PT, "--buffer-size 3", "power of two"),
 ])
 def test_impossible_options_are_refused(taken, machine, devices, options, message):
-    assert message in taken("record", *options.split(), "true", status=1, **machine(devices)).stderr
+    status = 1 if "machine has no" in message else 2
+    assert message in taken("record", *options.split(), "true", status=status, **machine(devices)).stderr
 
 
 def test_a_snapshot_request_reaches_perf(machine, tmp_path):
