@@ -10,12 +10,25 @@ target_link_libraries(test_support PUBLIC taken_core PkgConfig::cmocka)
 
 # The PT tests share a simulated CPU, which encodes its packets with libipt.
 file(GLOB pt_support_sources CONFIGURE_DEPENDS pt/support/*.c)
-add_library(pt_test_support STATIC ${pt_support_sources})
+add_library(pt_test_support STATIC EXCLUDE_FROM_ALL ${pt_support_sources})
 target_link_libraries(pt_test_support PUBLIC test_support ipt)
 
-set(test_environment TAKEN=$<TARGET_FILE:taken> TAKEN_CORPUS=${TAKEN_CORPUS} PYTHONDONTWRITEBYTECODE=1)
+set(command $<TARGET_FILE:taken>)
+set(left_out "^$")
+if(CMAKE_CROSSCOMPILING)
+  set(TAKEN_NATIVE_BUILD ${PROJECT_SOURCE_DIR}/build CACHE PATH "A build for this machine, which makes recordings")
+  set(command ${CMAKE_CURRENT_BINARY_DIR}/taken)
+  list(JOIN CMAKE_CROSSCOMPILING_EMULATOR " " emulator)
+  configure_file(emulated-taken.in taken @ONLY)
+  file(CREATE_LINK ${TAKEN_NATIVE_BUILD}/spe-generator ${CMAKE_CURRENT_BINARY_DIR}/spe-generator SYMBOLIC)
+  # libipt exists only for x86, and this machine's Python cannot load the library.
+  set(left_out "^pt/.*\\.c$|^python/")
+endif()
+
+set(test_environment TAKEN=${command} TAKEN_CORPUS=${TAKEN_CORPUS} PYTHONDONTWRITEBYTECODE=1)
 
 file(GLOB_RECURSE unit_tests CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *_test.c)
+list(FILTER unit_tests EXCLUDE REGEX ${left_out})
 foreach(source ${unit_tests})
   string(REPLACE "/" "_" name ${source})
   string(REPLACE ".c" "" name ${name})
@@ -29,6 +42,7 @@ foreach(source ${unit_tests})
 endforeach()
 
 file(GLOB_RECURSE command_tests CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} test_*.py)
+list(FILTER command_tests EXCLUDE REGEX ${left_out})
 foreach(source ${command_tests})
   add_test(NAME ${source} COMMAND ${TAKEN_PYTHON} -m pytest -q ${CMAKE_CURRENT_SOURCE_DIR}/${source})
   set_tests_properties(${source} PROPERTIES ENVIRONMENT "${test_environment}")
