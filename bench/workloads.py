@@ -61,7 +61,8 @@ def make_recording(name: str, taken: pathlib.Path, work: pathlib.Path) -> pathli
     recorder = [str(taken), "record", "--emulate", "-q", "-o", str(data), "--counts", f"{data}.counts",
                 *workload.options, "--"]
     if name.startswith("spe-"):
-        subprocess.run(["cmake", "--build", taken.parent, "-t", "spe-generator"], check=True, stdout=sys.stderr)
+        subprocess.run(["cmake", "--build", taken.parent, "-t", "spe-generator"], check=True,
+                       stdout=sys.stderr)
         recorder = [str(taken.with_name("spe-generator")), SPE_PERIOD, str(data), f"{data}.counts"]
     subprocess.run([*environment, *recorder, *command], check=True, stdout=subprocess.DEVNULL)
     return data

@@ -22,20 +22,26 @@ static bool print_hottest(void *context, const struct taken_binary *binary)
 {
     const struct search *hottest = context;
     if (binary->number == hottest->binary)
-        printf("%s 0x%" PRIx64 " ran %" PRIu64 " times\n", binary->path, hottest->address, hottest->executions);
+        printf("%s 0x%" PRIx64 " ran %" PRIu64 " times\n", binary->path, hottest->address,
+               hottest->executions);
     return true;
 }
 
 int main(int argc, char **argv)
 {
     struct search hottest = { 0 };
-    struct taken_profile_visitor find = { .size = sizeof find, .context = &hottest, .instruction = keep_hottest };
-    struct taken_profile_visitor print = { .size = sizeof print, .context = &hottest, .binary = print_hottest };
+    struct taken_profile_visitor find = { .size = sizeof find,
+                                          .context = &hottest,
+                                          .instruction = keep_hottest };
+    struct taken_profile_visitor print = { .size = sizeof print,
+                                           .context = &hottest,
+                                           .binary = print_hottest };
     struct taken_error err;
 
     struct taken_input *input = taken_input_open(argc > 1 ? argv[1] : "perf.data", NULL, &err);
     struct taken_profile *profile = input ? taken_profile_build(input, NULL, &err) : NULL;
-    bool ok = profile && taken_profile_visit(profile, &find, &err) && taken_profile_visit(profile, &print, &err);
+    bool ok =
+        profile && taken_profile_visit(profile, &find, &err) && taken_profile_visit(profile, &print, &err);
 
     const struct taken_warning *warning;
     for (size_t i = 0; input && (warning = taken_input_warning(input, i)); i++)

@@ -9,7 +9,7 @@
 /* The copy is there for ASan, which does not see a read past the end of a mapped file. */
 static void replay(const uint8_t *data, size_t size)
 {
-    uint8_t *copy = malloc(size ? size : 1);
+    uint8_t *copy = calloc(size ? size : 1, 1);
     fuzz_require(copy);
     LLVMFuzzerTestOneInput(memcpy(copy, data, size), size);
     free(copy);

@@ -56,12 +56,12 @@ def compile_c(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def record(taken, compile_c, tmp_path_factory):
-    """Records under QEMU a binary's Path, or C source as compile_c takes it. `options` go to `taken record`."""
+    """Records a binary's Path, or C source as compile_c takes it. `options` go to `taken record`."""
     def run(program, *arguments, flags=(), arm=False, compiler=None, options=(), **run_options):
         if not isinstance(program, pathlib.Path) or program.suffix in (".c", ".cc"):
             program = compile_c(program, *flags, arm=arm, compiler=compiler)
         data = tmp_path_factory.mktemp("recording") / "perf.data"
-        result = taken("record", "--emulate", "-q", "-o", data, "--counts", data.with_suffix(".counts"), *options,
-                       "--", program, *arguments, **run_options)
+        result = taken("record", "--emulate", "-q", "-o", data, "--counts", data.with_suffix(".counts"),
+                       *options, "--", program, *arguments, **run_options)
         return Recorded(program, data, result.stdout, result.stderr)
     return run

@@ -19,7 +19,8 @@ def run(bench: Bench) -> None:
         plain, recorded = bench.time_in_turn([*environment, *without_plugin], [*record, *command])
         ratios.append(recorded.seconds / plain.seconds)
         rows.append([name, f"{plain.seconds:.2f}", f"{recorded.seconds:.2f}", f"{ratios[-1]:.2f}x",
-                     f"{recorded.cpu_seconds / plain.cpu_seconds:.2f}x", f"{output.stat().st_size / 1e6:.0f}"])
+                     f"{recorded.cpu_seconds / plain.cpu_seconds:.2f}x",
+                     f"{output.stat().st_size / 1e6:.0f}"])
         output.unlink()
     print_table(["Program", "QEMU s", "Recording s", "Cost", "In CPU time", "MB"], rows)
     bench.at_most("Highest cost of recording", max(ratios), 4)

@@ -84,8 +84,9 @@ static void remove_folder(const char *path)
     DIR *folder = opendir(path);
     if (!folder)
         return;
-    for (const struct dirent *entry; (entry = readdir(folder));)
-        unlinkat(dirfd(folder), entry->d_name, 0);
+    int descriptor = dirfd(folder);
+    for (const struct dirent *entry; descriptor >= 0 && (entry = readdir(folder));)
+        unlinkat(descriptor, entry->d_name, 0);
     closedir(folder);
     rmdir(path);
 }

@@ -8,7 +8,7 @@ static bool cut(struct slices *slices, struct map *open_slices, const struct jou
     uint64_t *open = map_at(open_slices, event->cut.thread, 0);
     if (!open)
         return false;
-    if (*open) {
+    if (*open && slices->list.items) {
         struct slice *earlier = &slices->list.items[*open - 1];
         earlier->size = event->cut.offset - earlier->offset;
         earlier->ended = MAX(earlier->started, event->cut.paused);

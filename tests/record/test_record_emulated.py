@@ -54,8 +54,8 @@ def true_runs(recorded, binary=None):
 
 
 def assert_taken_is_exact(taken, recorded):
-    rows = taken("report", recorded.data, "--by", "address", "--format", "csv", "--strict").stdout.splitlines()
-    cells = (row.split(",")[:3] for row in rows[1:])
+    report = taken("report", recorded.data, "--by", "address", "--format", "csv", "--strict")
+    cells = (row.split(",")[:3] for row in report.stdout.splitlines()[1:])
     assert {(path, int(address, 16)): int(count) for path, address, count in cells} == recorded.counts
 
 
@@ -141,7 +141,8 @@ def test_exec_and_scripts_are_followed(taken, record, tmp_path):
 
 
 def test_streams_environment_and_status_pass_through(record):
-    recorded = record(pathlib.Path("/bin/sh"), "-c", 'read x; echo "$x $LD_NOTE $0"; echo oops >&2; exit 42', "me",
+    script = 'read x; echo "$x $LD_NOTE $0"; echo oops >&2; exit 42'
+    recorded = record(pathlib.Path("/bin/sh"), "-c", script, "me",
                       input="hello\n", status=42, env={**os.environ, "LD_NOTE": "kept"})
     assert (recorded.stdout, recorded.stderr) == ("hello kept me\n", "oops\n")
 
@@ -167,7 +168,7 @@ def test_code_without_a_file_costs_nothing_else(taken, record):
     recorded = record("""#include <string.h>
         #include <sys/mman.h>
         int main(void) {
-            void *code = mmap(0, 4096, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+            void *code = mmap(0, 4096, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANON, -1, 0);
             memcpy(code, "\\x31\\xc0\\x74\\x00\\xc3", 5);
             return ((int (*)(void))code)();
         }""")
@@ -208,6 +209,6 @@ def test_a_failure_names_its_cause_and_keeps_the_old_recording(taken, compile_c,
 def test_generated_spe_records_are_those_that_perf_finds(compile_c, tmp_path):
     generator = pathlib.Path(os.environ["TAKEN"]).with_name("spe-generator")
     data, counts = tmp_path / "spe.data", tmp_path / "counts"
-    subprocess.run([generator, "16", data, counts, compile_c(HELLO, arm=True)], check=True, capture_output=True)
+    subprocess.check_output([generator, "16", data, counts, compile_c(HELLO, arm=True)])
     dump = subprocess.run(["perf", "report", "-D", "-i", data], capture_output=True, text=True).stdout
     assert dump.count(" PC 0x") == sum(int(line.split()[-1]) for line in counts.open()) > 100

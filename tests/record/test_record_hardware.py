@@ -26,12 +26,14 @@ def machine(tmp_path):
     """Makes a machine with the given PMU files, and returns the options that run taken on it."""
     def make(devices, paranoid=2, perf_does="record"):
         files = {f"sys/bus/event_source/devices/{name}": value for name, value in devices.items()}
-        for name, value in {**files, "proc/sys/kernel/perf_event_paranoid": paranoid, "bin/perf": PERF}.items():
+        files.update({"proc/sys/kernel/perf_event_paranoid": paranoid, "bin/perf": PERF})
+        for name, value in files.items():
             (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
             (tmp_path / name).write_text(f"{value}\n")
         (tmp_path / "bin/perf").chmod(0o755)
-        return dict(cwd=tmp_path, env={**os.environ, "SYSFS_PATH": f"{tmp_path}/sys", "PERF_DOES": perf_does,
-                                       "PROC_PATH": f"{tmp_path}/proc", "PATH": f"{tmp_path}/bin:/usr/bin:/bin"})
+        return dict(cwd=tmp_path, env=dict(os.environ, PATH=f"{tmp_path}/bin:/usr/bin:/bin",
+                                           SYSFS_PATH=f"{tmp_path}/sys", PROC_PATH=f"{tmp_path}/proc",
+                                           PERF_DOES=perf_does))
     return make
 
 
