@@ -26,6 +26,9 @@ if(CMAKE_CROSSCOMPILING)
 endif()
 
 set(test_environment TAKEN=${command} TAKEN_CORPUS=${TAKEN_CORPUS} PYTHONDONTWRITEBYTECODE=1)
+# Python is not sanitized, so the sanitizer's runtime comes in late, with the library.
+set(python_environment PYTHONPATH=${PROJECT_SOURCE_DIR}/python TAKEN_LIBRARY=$<TARGET_FILE:taken_shared>
+                       ASAN_OPTIONS=verify_asan_link_order=0:detect_leaks=0)
 
 file(GLOB_RECURSE unit_tests CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *_test.c)
 list(FILTER unit_tests EXCLUDE REGEX ${left_out})
@@ -46,4 +49,7 @@ list(FILTER command_tests EXCLUDE REGEX ${left_out})
 foreach(source ${command_tests})
   add_test(NAME ${source} COMMAND ${TAKEN_PYTHON} -m pytest -q ${CMAKE_CURRENT_SOURCE_DIR}/${source})
   set_tests_properties(${source} PROPERTIES ENVIRONMENT "${test_environment}")
+  if(source MATCHES "^python/")
+    set_property(TEST ${source} APPEND PROPERTY ENVIRONMENT ${python_environment})
+  endif()
 endforeach()

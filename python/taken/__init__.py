@@ -1,0 +1,12 @@
+"""What a CPU really executed, as NumPy columns.
+
+    with taken.Recording("perf.data") as recording:
+        instructions = recording.profile().instructions
+"""
+from ._columns import Columns
+from ._library import Cause, Error, version
+from ._profile import Binary, EdgeKind, Profile, Totals
+from ._recording import BranchFlag, Notice, Recording, Selection
+
+__all__ = ["Binary", "BranchFlag", "Cause", "Columns", "EdgeKind", "Error", "Notice", "Profile", "Recording",
+           "Selection", "Totals", "version"]

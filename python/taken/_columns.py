@@ -1,0 +1,51 @@
+"""Gathers the structs that the library hands to callbacks into NumPy columns."""
+import ctypes
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import numpy.typing as npt
+
+Columns = dict[str, npt.NDArray[Any]]
+
+
+class Rows:
+    """Copies of structs of one type."""
+
+    def __init__(self, struct: type[ctypes.Structure]) -> None:
+        self._dtype = np.dtype(struct)
+        self._bytes = bytearray()
+
+    def __len__(self) -> int:
+        return len(self._bytes) // self._dtype.itemsize
+
+    def add(self, address: int, count: int = 1) -> None:
+        self._bytes += ctypes.string_at(address, count * self._dtype.itemsize)
+
+    def columns(self) -> Columns:
+        table = np.frombuffer(self._bytes, self._dtype)
+        return {name: table[name].copy() for name in self._dtype.names or ()}
+
+
+class Callbacks:
+    """ctypes drops an exception that leaves a callback, Ctrl-C included. This stops the library's work
+    instead, and raises the exception at the end of the `with` block."""
+
+    def __init__(self) -> None:
+        self._raised: BaseException | None = None
+
+    def wrap(self, receive: Callable[[int], None]) -> Callable[[int, int], bool]:
+        def callback(_context: int, address: int) -> bool:
+            try:
+                receive(address)
+            except BaseException as raised:
+                self._raised = raised
+            return self._raised is None
+        return callback
+
+    def __enter__(self) -> "Callbacks":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._raised:
+            raise self._raised from None

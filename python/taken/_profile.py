@@ -1,0 +1,67 @@
+import ctypes
+import dataclasses
+import enum
+import os
+
+from . import _structs
+from ._columns import Callbacks, Columns, Rows
+from ._library import Callback, call, library, sized
+
+
+class EdgeKind(enum.IntEnum):
+    UNKNOWN = 0
+    JUMP = enum.auto()
+    CALL = enum.auto()
+    RETURN = enum.auto()
+    OTHER = enum.auto()
+
+
+@dataclasses.dataclass(frozen=True)
+class Binary:
+    path: str
+    build_id: str
+    file: str | None  # where it was found
+
+
+@dataclasses.dataclass(frozen=True)
+class Totals:
+    instructions: int
+    cycles: int
+    samples: int
+    gaps: int
+    exact: bool  # the counts come from a trace, not from samples
+    emulated: bool  # cycles are invented
+
+
+@dataclasses.dataclass(frozen=True)
+class Profile:
+    """How often each instruction ran and each branch was taken. The columns `binary`, `from_binary` and
+    `to_binary` are keys of `binaries`."""
+    totals: Totals
+    binaries: dict[int, Binary]
+    instructions: Columns
+    edges: Columns
+
+
+def _read_totals(handle: int) -> Totals:
+    totals = sized(_structs.Totals)
+    library().taken_profile_totals(handle, ctypes.byref(totals))
+    return Totals(totals.instructions, totals.cycles, totals.samples, totals.gaps, bool(totals.exact),
+                  bool(totals.emulated))
+
+
+def read_profile(handle: int) -> Profile:
+    binaries, instructions, edges = {}, Rows(_structs.Instruction), Rows(_structs.Edge)
+
+    def add_binary(address: int) -> None:
+        binary = _structs.Binary.from_address(address)
+        binaries[binary.number] = Binary(os.fsdecode(binary.path), binary.build_id.decode(),
+                                         binary.file and os.fsdecode(binary.file))
+
+    with Callbacks() as callbacks:
+        receivers = {"binary": Callback(callbacks.wrap(add_binary)),
+                     "instruction": Callback(callbacks.wrap(instructions.add)),
+                     "edge": Callback(callbacks.wrap(edges.add))}
+        pointers = {name: ctypes.cast(receiver, ctypes.c_void_p) for name, receiver in receivers.items()}
+        call("taken_profile_visit", handle, ctypes.byref(sized(_structs.ProfileVisitor, **pointers)))
+    return Profile(_read_totals(handle), binaries, instructions.columns(), edges.columns())

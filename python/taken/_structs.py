@@ -1,0 +1,83 @@
+"""The structs of include/taken. FooBar here is `struct taken_foo_bar` there, which a test holds it to. One
+that carries its size, or that the library owns, may leave out fields at the end."""
+from ctypes import (POINTER, Structure, c_bool, c_char, c_char_p, c_int, c_int32, c_size_t, c_uint32,
+                    c_uint64, c_void_p)
+
+
+class Error(Structure):
+    _fields_ = [("cause", c_int), ("file_offset", c_uint64), ("message", c_char * 1008)]
+
+
+class Warning(Structure):
+    _fields_ = [("code", c_char_p), ("message", c_char_p), ("remedy", c_char_p), ("count", c_uint64),
+                ("loses_data", c_bool)]
+
+
+class Image(Structure):
+    _fields_ = [("path", c_char_p), ("address", c_uint64)]
+
+
+class InputOptions(Structure):
+    _fields_ = [("size", c_size_t), ("symfs", c_char_p), ("buildid_dir", c_char_p), ("vmlinux", c_char_p),
+                ("kallsyms", c_char_p), ("buffer", c_char_p), ("cpu_id", c_char_p),
+                ("images", POINTER(Image)), ("image_count", c_size_t),
+                ("binaries", POINTER(c_char_p)), ("binary_count", c_size_t),
+                ("raw", c_int), ("threads", c_uint32)]
+
+
+class Selection(Structure):
+    _fields_ = [("pids", POINTER(c_int32)), ("pid_count", c_size_t),
+                ("tids", POINTER(c_int32)), ("tid_count", c_size_t),
+                ("cpus", POINTER(c_int32)), ("cpu_count", c_size_t),
+                ("from_ns", c_uint64), ("until_ns", c_uint64)]
+
+
+class ProfileOptions(Structure):
+    _fields_ = [("size", c_size_t), ("selection", Selection), ("by_thread", c_uint32),
+                ("without_returns", c_uint32), ("event", c_char_p)]
+
+
+class Totals(Structure):
+    _fields_ = [("size", c_size_t), ("instructions", c_uint64), ("cycles", c_uint64), ("samples", c_uint64),
+                ("gaps", c_uint64), ("exact", c_uint32), ("emulated", c_uint32)]
+
+
+class Binary(Structure):
+    _fields_ = [("path", c_char_p), ("build_id", c_char_p), ("file", c_char_p), ("number", c_uint32)]
+
+
+class Instruction(Structure):
+    _fields_ = [("address", c_uint64), ("executions", c_uint64), ("cycles", c_uint64), ("samples", c_uint64),
+                ("weight", c_uint64), ("binary", c_uint32), ("pid", c_int32), ("tid", c_int32),
+                ("length", c_uint32)]
+
+
+class Edge(Structure):
+    _fields_ = [("from", c_uint64), ("to", c_uint64), ("count", c_uint64), ("mispredicts", c_uint64),
+                ("from_binary", c_uint32), ("to_binary", c_uint32), ("pid", c_int32), ("tid", c_int32),
+                ("kind", c_int), ("indirect", c_uint32)]
+
+
+class ProfileVisitor(Structure):
+    _fields_ = [("size", c_size_t), ("context", c_void_p), ("binary", c_void_p), ("instruction", c_void_p),
+                ("edge", c_void_p)]
+
+
+class Filter(Structure):
+    _fields_ = [("binaries", POINTER(c_char_p)), ("binary_count", c_size_t),
+                ("symbols", POINTER(c_char_p)), ("symbol_count", c_size_t),
+                ("comms", POINTER(c_char_p)), ("comm_count", c_size_t), ("branch_flags", c_uint64)]
+
+
+class ReplayOptions(Structure):
+    _fields_ = [("size", c_size_t), ("selection", Selection), ("filter", Filter)]
+
+
+class Branch(Structure):
+    _fields_ = [("from", c_uint64), ("to", c_uint64), ("time_ns", c_uint64), ("instructions", c_uint64),
+                ("flags", c_uint32), ("length", c_uint32)]
+
+
+class BranchBatch(Structure):
+    _fields_ = [("branches", c_void_p), ("count", c_size_t), ("pid", c_int32), ("tid", c_int32),
+                ("cpu", c_int32), ("after_gap", c_bool)]

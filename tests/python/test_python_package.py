@@ -1,0 +1,95 @@
+"""The Python package, against true counts and against the C headers."""
+import ctypes
+import pathlib
+import re
+import subprocess
+
+import numpy as np
+import pytest
+
+import taken as package
+from taken import _structs
+
+ROOT = pathlib.Path(__file__).parents[2]
+FAMILY = ROOT / "tests/record/programs/family.c"
+
+
+@pytest.fixture(scope="module")
+def family(record):
+    return record(FAMILY, flags=["-no-pie"])
+
+
+def address_of(binary, name):
+    return int(re.search(rf"(\w+) . {name}$", subprocess.check_output(["nm", binary], text=True), re.M)[1], 16)
+
+
+def test_structs_and_enums_match_the_headers(compile_c):
+    claims = [f"sizeof(struct taken_error) == {ctypes.sizeof(_structs.Error)}",
+              f"sizeof(struct taken_branch) == {ctypes.sizeof(_structs.Branch)}"]
+    for struct in ctypes.Structure.__subclasses__():
+        name = "struct taken" + re.sub("[A-Z]", lambda letter: "_" + letter[0].lower(), struct.__name__)
+        for field, _ in struct._fields_ if struct.__module__ == _structs.__name__ else ():
+            claims.append(f"offsetof({name}, {field}) == {getattr(struct, field).offset}")
+            claims.append(f"sizeof((({name} *)0)->{field}) == {getattr(struct, field).size}")
+    for prefix, values in (("", package.Cause), ("EDGE_", package.EdgeKind), ("BRANCH_", package.BranchFlag)):
+        claims += [f"TAKEN_{prefix}{value.name} == {value.value}" for value in values]
+    assert len(claims) > 100
+    checks = "".join(f'_Static_assert({claim}, "");\n' for claim in claims)
+    compile_c(f"#include <taken/taken.h>\n{checks}", "-c", "-I", ROOT / "include")
+
+
+def test_the_package_has_the_librarys_version():
+    assert f'version = "{package.version()}"' in (ROOT / "python/pyproject.toml").read_text()
+
+
+def test_a_profile_holds_the_true_counts(family):
+    with package.Recording(family.data) as recording:
+        profile = recording.profile()
+        assert not any(notice.loses_data for notice in recording.warnings)
+    columns = (profile.instructions[name].tolist() for name in ("binary", "address", "executions"))
+    assert {(profile.binaries[binary].path, at): count for binary, at, count in zip(*columns)} == family.counts
+    assert profile.totals.instructions == sum(family.counts.values())
+    assert profile.totals.exact and profile.totals.emulated
+    calls = profile.edges["to"] == address_of(family.binary, "in_child")
+    assert profile.edges["count"][calls].tolist() == [300]
+    assert profile.edges["kind"][calls].tolist() == [package.EdgeKind.CALL]
+
+
+def test_threads_can_be_kept_apart_and_selected(family):
+    recording, entry = package.Recording(family.data), address_of(family.binary, "in_thread")
+    rows = recording.profile(by_thread=True).instructions
+    assert rows["executions"][rows["address"] == entry].tolist() == [5000] * 3
+    tid = int(rows["tid"][rows["address"] == entry][0])
+    rows = recording.profile(package.Selection(tids=[tid])).instructions
+    assert rows["executions"][rows["address"] == entry].tolist() == [5000]
+
+
+def test_branches_come_in_order_with_their_threads(family):
+    recording = package.Recording(family.data)
+    calls = recording.branches(flags=package.BranchFlag.CALL, symbols=["work"])
+    calls = {name: column[calls["to"] == address_of(family.binary, "in_thread")] for name, column in calls.items()}
+    tids, counts = np.unique(calls["tid"], return_counts=True)
+    assert counts.tolist() == [5000] * 3
+    assert (np.diff(calls["instructions"][calls["tid"] == tids[0]].astype(int)) > 0).all()
+    assert {len(column) for column in recording.branches(limit=10).values()} == {10}
+
+
+def test_failures_are_exceptions(family, tmp_path):
+    (tmp_path / "text").write_text("this is no recording at all")
+    with pytest.raises(package.Error, match="text") as raised:
+        package.Recording(tmp_path / "text")
+    assert raised.value.cause == package.Cause.BAD_FORMAT
+    recording = package.Recording(family.data)
+    with pytest.raises(TypeError, match="expected a list"):
+        recording.branches(symbols="work")
+    recording.close()
+    with pytest.raises(ValueError, match="closed"):
+        recording.profile()
+
+
+def test_a_missing_binary_is_a_warning(record):
+    recorded = record("int main(void) { return 0; }")
+    recorded.binary.unlink()
+    recording = package.Recording(recorded.data)
+    recording.profile()
+    assert any(notice.loses_data and str(recorded.binary) in notice.message for notice in recording.warnings)
