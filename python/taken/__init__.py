@@ -7,6 +7,7 @@ from ._columns import Columns
 from ._library import Cause, Error, version
 from ._profile import Binary, EdgeKind, Profile, Totals
 from ._recording import BranchFlag, Notice, Recording, Selection
+from ._stored import merge
 
 __all__ = ["Binary", "BranchFlag", "Cause", "Columns", "EdgeKind", "Error", "Notice", "Profile", "Recording",
-           "Selection", "Totals", "version"]
+           "Selection", "Totals", "merge", "version"]

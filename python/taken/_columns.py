@@ -23,7 +23,7 @@ class Rows:
         self._bytes += ctypes.string_at(address, count * self._dtype.itemsize)
 
     def columns(self) -> Columns:
-        table = np.frombuffer(self._bytes, self._dtype)
+        table: Any = np.frombuffer(self._bytes, self._dtype)
         return {name: table[name].copy() for name in self._dtype.names or ()}
 
 

@@ -26,6 +26,10 @@ _FUNCTIONS: dict[str, list[Any]] = {
     "taken_profile_free": [None, c_void_p],
     "taken_profile_totals": [None, c_void_p, c_void_p],
     "taken_profile_visit": [c_bool, c_void_p, c_void_p, c_void_p],
+    "taken_merger_new": [c_void_p, c_void_p],
+    "taken_merger_free": [None, c_void_p],
+    "taken_merger_add": [c_bool, c_void_p, c_void_p, c_void_p, c_void_p],
+    "taken_merger_write": [c_bool, c_void_p, c_char_p, c_void_p],
     "taken_replay": [c_bool, c_void_p, c_void_p, Callback, c_void_p, c_void_p],
 }
 

@@ -20,7 +20,8 @@ def family(record):
 
 
 def address_of(binary, name):
-    return int(re.search(rf"(\w+) . {name}$", subprocess.check_output(["nm", binary], text=True), re.M)[1], 16)
+    symbols = subprocess.check_output(["nm", binary], text=True)
+    return int(re.search(rf"(\w+) . {name}$", symbols, re.MULTILINE)[1], 16)
 
 
 def test_structs_and_enums_match_the_headers(compile_c):
@@ -47,7 +48,7 @@ def test_a_profile_holds_the_true_counts(family):
         profile = recording.profile()
         assert not any(notice.loses_data for notice in recording.warnings)
     columns = (profile.instructions[name].tolist() for name in ("binary", "address", "executions"))
-    assert {(profile.binaries[binary].path, at): count for binary, at, count in zip(*columns)} == family.counts
+    assert {(profile.binaries[binary].path, at): runs for binary, at, runs in zip(*columns)} == family.counts
     assert profile.totals.instructions == sum(family.counts.values())
     assert profile.totals.exact and profile.totals.emulated
     calls = profile.edges["to"] == address_of(family.binary, "in_child")
@@ -67,7 +68,8 @@ def test_threads_can_be_kept_apart_and_selected(family):
 def test_branches_come_in_order_with_their_threads(family):
     recording = package.Recording(family.data)
     calls = recording.branches(flags=package.BranchFlag.CALL, symbols=["work"])
-    calls = {name: column[calls["to"] == address_of(family.binary, "in_thread")] for name, column in calls.items()}
+    wanted = calls["to"] == address_of(family.binary, "in_thread")
+    calls = {name: column[wanted] for name, column in calls.items()}
     tids, counts = np.unique(calls["tid"], return_counts=True)
     assert counts.tolist() == [5000] * 3
     assert (np.diff(calls["instructions"][calls["tid"] == tids[0]].astype(int)) > 0).all()

@@ -1,0 +1,104 @@
+"""The fleet runner, on real Dask clusters on loopback, against `taken merge`."""
+import contextlib
+import json
+import re
+import shutil
+import signal
+import subprocess
+import sys
+import time
+
+import pytest
+
+FLEET = [sys.executable, "-m", "taken.fleet"]
+SOURCE = """#include <stdlib.h>
+int main(int argc, char **argv) { for (volatile int i = atoi(argv[argc - 1]); i; i--) continue; }"""
+
+
+@pytest.fixture(scope="module")
+def recordings(record, compile_c, tmp_path_factory):
+    """200 files: copies of 20 different runs of two programs."""
+    folder = tmp_path_factory.mktemp("fleet")
+    programs = [compile_c(SOURCE, "-static", level) for level in ("-O0", "-O2")]
+    runs = [record(programs[run % 2], 1000 * run + 1).data for run in range(20)]
+    return [shutil.copy(runs[number % 20], folder / f"{number}.data") for number in range(200)]
+
+
+def merged_bytes(taken, recordings, folder):
+    taken("merge", *recordings, "-o", folder / "expected")
+    return (folder / "expected").read_bytes()
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 120
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.005)
+
+
+@contextlib.contextmanager
+def started(command, **options):
+    with subprocess.Popen(list(map(str, command)), **options) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+@pytest.fixture
+def cluster(tmp_path):
+    """The address of a scheduler, and its two workers' processes."""
+    card = tmp_path / "scheduler.json"
+    common = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+    with contextlib.ExitStack() as stack:
+        stack.enter_context(started([sys.executable, "-m", "distributed.cli.dask_scheduler", *common,
+                                     "--port", 0, "--scheduler-file", card], cwd=tmp_path))
+        wait_until(lambda: card.exists() and card.read_text().endswith("}"))
+        address = json.loads(card.read_text())["address"]
+        command = [sys.executable, "-m", "distributed.cli.dask_worker", address, *common, "--nthreads", 1,
+                   "--no-nanny", "--local-directory", tmp_path]
+        workers = [stack.enter_context(started(command, stderr=subprocess.PIPE, text=True)) for _ in range(2)]
+        for worker in workers:
+            assert any("Registered to" in line for line in worker.stderr)
+        yield address, workers
+
+
+def finished(state):
+    return len(list(state.glob("*.json")))
+
+
+def test_200_recordings_survive_a_killed_worker(taken, recordings, cluster, tmp_path):
+    (address, workers), output, state = cluster, tmp_path / "out", tmp_path / "out.state"
+    with started([*FLEET, "--scheduler", address, "-o", output, *recordings]) as fleet:
+        wait_until(lambda: finished(state) >= 20)
+        workers[0].kill()
+        assert finished(state) < 200
+        assert fleet.wait(300) == 0
+    assert output.read_bytes() == merged_bytes(taken, recordings, tmp_path)
+    assert not state.exists()
+
+
+def test_an_interrupted_run_resumes(taken, recordings, cluster, tmp_path):
+    (address, _), output, state = cluster, tmp_path / "out", tmp_path / "state"
+    command = [*FLEET, "--scheduler", address, "--state", state, "-o", output, *recordings]
+    with started(command) as fleet:
+        wait_until(lambda: finished(state) >= 20)
+        fleet.send_signal(signal.SIGKILL)
+    done = {path: path.stat().st_mtime_ns for path in state.glob("*.json")}
+    assert not output.exists()
+    summary = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+    decoded, reused = map(int, re.search(r"(\d+) decoded, (\d+) already done", summary).groups())
+    assert decoded + reused == 200 and reused >= len(done) and decoded > 0
+    assert all(path.stat().st_mtime_ns == written for path, written in done.items())
+    assert output.read_bytes() == merged_bytes(taken, recordings, tmp_path)
+
+
+def test_a_local_cluster_lists_what_it_cannot_read(taken, recordings, tmp_path):
+    (tmp_path / "junk").write_text("this is no recording at all")
+    good = [*recordings[:10], recordings[0]]
+    (tmp_path / "list").write_text("\ufeff" + "\r\n\r\n".join(map(str, ["junk", *good, "absent\x1b[2J"])))
+    result = subprocess.run([*FLEET, "-j", "1", "--list", "list", "-o", "out", "--strict"], cwd=tmp_path,
+                            capture_output=True, text=True)
+    assert result.returncode == 3, result.stderr
+    assert re.findall(r"left out: .*?/([^/:]+):", result.stderr) == ["junk", "absent\\x1b[2J"]
+    assert (tmp_path / "out").read_bytes() == merged_bytes(taken, good, tmp_path)
