@@ -1,6 +1,6 @@
-"""Decodes recordings on a Dask cluster, and merges them into the stored profile that `taken merge` would write.
-Unreadable recordings are listed and left out. After an interruption, the same command goes on where it stopped.
-"""
+"""Decodes recordings on a Dask cluster, and merges them into the stored profile that `taken merge` would
+write. Unreadable recordings are listed and left out. After an interruption, the same command goes on where it
+stopped."""
 import argparse
 import collections
 import contextlib
@@ -64,7 +64,8 @@ def _connect(scheduler: str | None, workers: int) -> Iterator[Any]:
     with contextlib.ExitStack() as stack:
         cluster = scheduler or stack.enter_context(dask.LocalCluster(
             n_workers=workers, threads_per_worker=1, host="127.0.0.1", dashboard_address=None,
-            local_directory=stack.enter_context(tempfile.TemporaryDirectory()), silence_logs=logging.CRITICAL))
+            local_directory=stack.enter_context(tempfile.TemporaryDirectory()),
+            silence_logs=logging.CRITICAL))
         client = stack.enter_context(dask.Client(cluster))
         if not client.nthreads():
             _say(f"waiting for a worker to join {scheduler}")

@@ -37,7 +37,8 @@ def _decode_all(client: Any, paths: Sequence[str], state: pathlib.Path, search: 
     results = dict.fromkeys(paths, tasks.Decoded(None))
     futures = client.map(tasks.decode, list(results), state=state, search=search, pure=False)
     path_of = dict(zip(futures, results))
-    for done, future in enumerate(distributed.as_completed(futures), 1):
+    completed = distributed.as_completed(futures)  # type: ignore[no-untyped-call]
+    for done, future in enumerate(completed, 1):
         path = path_of[future]
         try:
             results[path] = future.result()
@@ -59,13 +60,13 @@ def _merge_as_tree(client: Any, profiles: list[Any]) -> list[pathlib.Path]:
 def run(client: "distributed.Client", recordings: Sequence[Path], output: Path, state: Path, *,
         symfs: Path | None = None, buildid_dir: Path | None = None, binaries: Sequence[Path] = (),
         progress: Progress | None = None) -> Outcome:
-    """Writes what `taken merge` would make of the readable recordings; nothing, if there are none. All paths but
-    `output` must be the same on every machine. `state` is a folder for the profile of each recording, and a
-    later run reuses those whose recordings have not changed."""
+    """Writes what `taken merge` would make of the readable recordings; nothing, if there are none. All paths
+    but `output` must be the same on every machine. `state` is a folder for the profile of each recording, and
+    a later run reuses those whose recordings have not changed."""
     paths, folder = [os.path.abspath(path) for path in recordings], pathlib.Path(state).absolute()
     search = tasks.Search(os.path.abspath(symfs) if symfs else None,
                           os.path.abspath(buildid_dir) if buildid_dir else None,
-                          tuple(map(os.path.abspath, binaries)))
+                          tuple(os.path.abspath(path) for path in binaries))
     folder.mkdir(parents=True, exist_ok=True)
     results, outcome = _decode_all(client, paths, folder, search, progress), Outcome()
     for path, result in results.items():

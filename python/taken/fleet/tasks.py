@@ -1,5 +1,5 @@
-"""What the workers do. Results are files in the state folder, each written whole or not at all, so a task that
-is repeated after a worker's death or an interruption finds its result or starts afresh."""
+"""What the workers do. Results are files in the state folder, each written whole or not at all, so a task
+that is repeated after a worker's death or an interruption finds its result or starts afresh."""
 import dataclasses
 import hashlib
 import json
