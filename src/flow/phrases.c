@@ -18,7 +18,7 @@ bool phrases_init(struct phrases *phrases, size_t memory)
     return phrases->sightings &&
            region_reserve(&phrases->entries, MIN(memory, sizeof(struct phrase) << ENTRY_BITS)) &&
            region_reserve(&phrases->slots, ((1 << SLOT_BITS) + LONGEST_SEARCH) * sizeof(uint32_t)) &&
-           region_take(&phrases->entries, sizeof(struct phrase));
+           region_take(&phrases->entries, sizeof(struct phrase)) && vec_push(&phrases->first_parts, 0);
 }
 
 void phrases_free(struct phrases *phrases)
@@ -26,6 +26,7 @@ void phrases_free(struct phrases *phrases)
     region_free(&phrases->entries);
     region_free(&phrases->slots);
     vec_free(&phrases->parts);
+    vec_free(&phrases->first_parts);
     vec_free(&phrases->used);
     free(phrases->sightings);
 }
@@ -68,7 +69,7 @@ static bool measure_intervals(const struct phrase_key *key, const struct phrase_
 
 static void expand(const struct phrases *phrases, struct phrase *phrase, struct tally *tally)
 {
-    const struct phrase_part *part = phrases->parts.items + phrase->path;
+    const struct phrase_part *part = phrases->parts.items + phrases->first_parts.items[phrase - entry_at(phrases, 0)];
     uint32_t instructions[PHRASE_MARKS] = { 0 };
     uint64_t rates[PHRASE_MARKS + 1] = { 0 };
     if (tally->steps.options.timed &&
@@ -102,14 +103,14 @@ static void start_counting(struct phrases *phrases, struct phrase *phrase, struc
         tally->steps.graph->failed = true;
 }
 
-/* Fills in the key and returns its hash. Only the marks that come within PHRASE_BITS are part of it, which is
+/* Fills in the key. Only the marks that come within PHRASE_BITS are part of it, which is
  * all of them if `all_near`. */
-static ALWAYS_INLINE uint64_t read_key(struct phrase_key *key, const struct trace_batch *batch,
+static ALWAYS_INLINE void read_key(struct phrase_key *key, const struct trace_batch *batch,
                                        uint32_t first_mark, uint32_t bit, bool all_near, bool timed)
 {
     const struct trace_mark *marks = batch->marks + first_mark;
     uint32_t span = PHRASE_BITS;
-    uint64_t hash = 0, cycle_flags = 0;
+    uint64_t cycle_flags = 0;
 #pragma GCC unroll 8
     for (unsigned i = 0; i < PHRASE_MARKS; i++) {
         uint32_t distance = marks[i].bit - bit;
@@ -117,12 +118,20 @@ static ALWAYS_INLINE uint64_t read_key(struct phrase_key *key, const struct trac
         span = near ? distance : span;
         key->marks[i] =
             (marks[i].value ^ (uint64_t)(distance + marks[i].kind * 64) << 56) | ((uint64_t)near - 1);
-        hash = (hash << 13 | hash >> 51) + key->marks[i];
         if (timed)
             cycle_flags |= (uint64_t)(near & (batch->cycles[first_mark + i] != 0)) << (CYCLE_FLAGS_SHIFT + i);
     }
     key->bits = (load_u64(batch->bits + bit / 8) >> bit % 8 & ((1ULL << span) - 1)) | cycle_flags;
-    return hash + key->bits * 0xd6e8feb86659fd93;
+}
+
+/* The caller is part of it, since the same path through a function often returns to different ones. */
+static ALWAYS_INLINE uint64_t hash_of(const struct phrase_key *key, uint32_t caller)
+{
+    uint64_t hash = key->bits * 0xd6e8feb86659fd93;
+#pragma GCC unroll 8
+    for (unsigned i = 0; i < PHRASE_MARKS; i++)
+        hash = (hash << 13 | hash >> 51) + key->marks[i];
+    return ((hash ^ hash >> 32) + key->place + ((uint64_t)caller << 20)) * 0x9e3779b97f4a7c15;
 }
 
 static ALWAYS_INLINE frames top_frames(const uint32_t *top)
@@ -170,20 +179,27 @@ static ALWAYS_INLINE uint32_t follow(struct phrases *phrases, struct walker *wal
     const struct trace_batch *batch = &walker->batch;
     uint64_t tag = (uint64_t)space_tag(&walker->space, walker->isa) << 32;
     uint32_t mark = walker->mark, bit = walker->bit, block = walker->block, followed = 0, *top = walker->top;
+    struct phrase *phrase = entry_at(phrases, 0);
     while (mark + PHRASE_MARKS <= batch->mark_count) {
         struct phrase_key key = { .place = tag | block };
-        uint64_t hash = batch->marks[mark + PHRASE_MARKS - 1].bit - bit <= PHRASE_BITS
-                            ? read_key(&key, batch, mark, bit, true, timed)
-                            : read_key(&key, batch, mark, bit, false, timed);
-        hash ^= hash >> 32;
-        hash = (hash + block + ((uint64_t)*top << 20)) * 0x9e3779b97f4a7c15;
-        struct phrase *phrase = find(phrases, &key, hash, top);
-        if (!phrase) {
-            draft->key = key;
-            draft->hash = hash;
-            draft->top = was_seen(phrases, hash) ? top : NULL;
-            break;
+        if (batch->marks[mark + PHRASE_MARKS - 1].bit - bit <= PHRASE_BITS)
+            read_key(&key, batch, mark, bit, true, timed);
+        else
+            read_key(&key, batch, mark, bit, false, timed);
+        struct phrase *previous = phrase;
+        phrase = entry_at(phrases, previous->successor);
+        if (!matches(phrase, &key, top)) {
+            uint64_t hash = hash_of(&key, *top);
+            if (!(phrase = find(phrases, &key, hash, top))) {
+                draft->key = key;
+                draft->hash = hash;
+                draft->top = was_seen(phrases, hash) ? top : NULL;
+                break;
+            }
+            previous->successor = (uint32_t)(phrase - entry_at(phrases, 0));
         }
+        __builtin_prefetch(entry_at(phrases, phrase->successor));
+        __builtin_prefetch(&entry_at(phrases, phrase->successor)->pushed);
         if (UNLIKELY(phrase->uses % MOST_USES == 0))
             start_counting(phrases, phrase, tally);
         phrase->uses++;
@@ -239,6 +255,8 @@ static struct phrase *add_entry(struct phrases *phrases, struct tally *tally)
         phrases_settle(phrases, tally);
         phrases->entries.used = sizeof(struct phrase);
         phrases->parts.count = 0;
+        phrases->first_parts.count = 1;
+        entry_at(phrases, 0)->successor = 0;
         memset(phrases->slots.bytes, 0, phrases->slots.size);
     }
     return region_take(&phrases->entries, sizeof(struct phrase));
@@ -268,7 +286,7 @@ void phrases_keep(struct phrases *phrases, struct phrase_draft *draft, const str
     uint32_t instructions[PHRASE_MARKS] = { 0 };
     draft->parts[draft->length - 1].is_last = true;
     if (phrase.pops > PHRASE_FRAMES || phrase.pushes > PHRASE_FRAMES ||
-        !vec_reserve(&phrases->parts, PHRASE_STEPS) ||
+        !vec_reserve(&phrases->parts, PHRASE_STEPS) || !vec_reserve(&phrases->first_parts, 1) ||
         (tally->steps.options.timed &&
          !measure_intervals(&phrase.key, draft->parts, phrase.marks, &tally->steps, instructions)))
         return;
@@ -276,8 +294,8 @@ void phrases_keep(struct phrases *phrases, struct phrase_draft *draft, const str
     if (!entry)
         return;
     *entry = phrase;
-    entry->path = (uint32_t)phrases->parts.count;
-    memcpy(phrases->parts.items + entry->path, draft->parts, draft->length * sizeof *draft->parts);
+    phrases->first_parts.items[phrases->first_parts.count++] = (uint32_t)phrases->parts.count;
+    memcpy(phrases->parts.items + phrases->parts.count, draft->parts, draft->length * sizeof *draft->parts);
     phrases->parts.count += draft->length;
 
     uint32_t *slot = first_slot(phrases, draft->hash);

@@ -35,7 +35,7 @@ struct phrase {
     uint8_t pops, pushes;
     uint8_t marks, bits; /* that it uses */
     uint32_t uses;
-    uint32_t path; /* index of its first part */
+    uint32_t successor; /* the entry that followed it last time, which is tried first */
     uint64_t cycles[PHRASE_MARKS];
 };
 
@@ -50,6 +50,7 @@ struct phrases {
     struct region entries; /* of struct phrase; the first is unused */
     struct region slots;   /* of uint32_t: some bits of the hash, over the entry's index */
     VEC(struct phrase_part) parts;
+    VEC(uint32_t) first_parts; /* by entry */
     VEC(uint32_t) used;
     uint16_t *sightings; /* bits of the hashes of phrases that were missed once */
 };
