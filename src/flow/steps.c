@@ -3,8 +3,8 @@
 #include <string.h>
 
 enum {
-    VISITS_FOR_A_TABLE = 8,
-    FIRST_WIDTH = 3,
+    VISITS_FOR_A_TABLE = 4,
+    FIRST_WIDTH = 4,
     LONGEST_PATH = 64,
 };
 
@@ -14,9 +14,9 @@ static const struct {
     uint32_t uses;
     uint8_t width;
 } next_table[TABLE_WIDTH_MASK + 1] = {
-    [FIRST_WIDTH] = { 1024, 6 },
-    [6] = { 8192, 9 },
-    [9] = { 131072, WIDEST_TABLE },
+    [FIRST_WIDTH] = { 1024, 7 },
+    [7] = { 4096, 10 },
+    [10] = { 16384, WIDEST_TABLE },
 };
 
 /* A step being worked out. */

@@ -16,7 +16,7 @@
 
 enum {
     STEP_PUSHES = 2,
-    WIDEST_TABLE = 12,
+    WIDEST_TABLE = 14,
     TABLE_WIDTH_BITS = 4,
     TABLE_WIDTH_MASK = (1 << TABLE_WIDTH_BITS) - 1
 };
