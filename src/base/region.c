@@ -1,6 +1,9 @@
 #include "base/region.h"
 
 #include <sys/mman.h>
+#include <unistd.h>
+
+enum { HUGE_PAGE = 2 << 20 };
 
 bool region_reserve(struct region *region, size_t size)
 {
@@ -26,4 +29,11 @@ void region_free(struct region *region)
     if (region->bytes)
         munmap(region->bytes, region->size);
     *region = (struct region){ 0 };
+}
+
+void prefer_huge_pages(void *block, size_t size)
+{
+    size_t into_page = (uintptr_t)block % (size_t)getpagesize();
+    if (block && size >= HUGE_PAGE)
+        madvise((char *)block - into_page, size + into_page, MADV_HUGEPAGE);
 }

@@ -15,3 +15,6 @@ bool region_reserve(struct region *region, size_t size);
 /* The next `size` bytes, or NULL when the region is full. */
 void *region_take(struct region *region, size_t size);
 void region_free(struct region *region);
+
+/* Asks for huge pages for a large heap block, which then takes a fraction of the page faults to fill. */
+void prefer_huge_pages(void *block, size_t size);

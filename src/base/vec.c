@@ -1,6 +1,7 @@
 #include "base/vec.h"
 
 #include "base/macros.h"
+#include "base/region.h"
 
 void *vec_grow(void *items, size_t *capacity, size_t count, size_t more, size_t item_size)
 {
@@ -11,6 +12,7 @@ void *vec_grow(void *items, size_t *capacity, size_t count, size_t more, size_t 
     void *moved = reallocarray(items, wanted, item_size);
     if (!moved)
         return items;
+    prefer_huge_pages(moved, wanted * item_size);
     *capacity = wanted;
     return moved;
 }

@@ -9,9 +9,9 @@
 
 enum {
     /* The split never depends on the number of workers, so neither does the result. */
-    PIECE_SIZE = 256 << 10,
+    PIECE_SIZE = 128 << 10,
     /* Each worker decodes the code anew, which a short trace does not repay. */
-    PIECES_PER_WORKER = 4,
+    PIECES_PER_WORKER = 8,
     TABLE_MEMORY = 64 << 20,
     LEAST_TABLE_MEMORY = 8 << 20,
 };

@@ -1,5 +1,7 @@
 #include "flow/index.h"
 
+#include "base/region.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -14,6 +16,7 @@ static bool allocate(struct index *index, unsigned bits)
 {
     *index = (struct index){ .capacity = (size_t)1 << bits, .shift = 64 - bits };
     index->slots = calloc(index->capacity, sizeof *index->slots);
+    prefer_huge_pages(index->slots, index->capacity * sizeof *index->slots);
     return index->slots;
 }
 

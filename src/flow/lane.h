@@ -6,15 +6,15 @@
 #include "flow/lanes.h"
 #include "flow/phrases.h"
 
-enum { LANES = 8, WATCHED_STEPS = 1024 };
+enum { LANES = 6, WATCHED_STEPS = 1024 };
 
 /* In place of a target's block. Like BLOCK_NONE, which stands for an event, it is not above zero. */
 #define TICK UINT32_MAX
 
 struct lane {
     struct crew *crew;
-    const uint32_t *slot;       /* of its next step, while the lane takes turns with the others */
-    const struct lane *partner; /* the lane whose turn is half a round away */
+    const uint32_t *slot;        /* of its next step, while the lane takes turns with the others */
+    struct lane *next, *halfway; /* whose turn comes next, and in half a round */
     struct walker walker;
     uint32_t targets[BATCH_MARKS + 1]; /* by mark, up to the next event */
     uint64_t batch_seen;
@@ -28,7 +28,7 @@ struct crew {
     struct phrases phrases;
     int phrase_debt; /* how far misses have lately outweighed hits, in batches */
     bool timed;
-    struct lane *lanes[LANES];
+    struct lane *lanes[LANES], *turn;
     unsigned lane_count, active;
     struct watched_step *next_watched;
     struct watched_step watched[WATCHED_STEPS + LANES];
@@ -60,10 +60,11 @@ static ALWAYS_INLINE uint32_t step_destination(struct walker *walker, const stru
 {
     uint32_t *top = walker->top;
     memcpy(top + 1, step, 4 * sizeof *top);
-    uint32_t stacked = top[step->growth + 1];
-    uint32_t choose_target = -(uint32_t)(step->flags & STEP_TAKES_TARGET);
-    return stacked ^ ((stacked ^ target) & choose_target);
+    top[TARGET_ABOVE_TOP] = target;
+    return top[step->flags >> STEP_NEXT_SHIFT];
 }
+
+_Static_assert(STEP_WATCHED == sizeof(struct watched_step), "the flag doubles as a stride");
 
 /* Returns the next free entry of the watched steps. */
 static ALWAYS_INLINE struct watched_step *take_step(struct lane *lane, struct step *step,
@@ -73,19 +74,20 @@ static ALWAYS_INLINE struct watched_step *take_step(struct lane *lane, struct st
     struct walker *walker = &lane->walker;
     uint32_t mark = walker->mark, flags = step->flags, bits = step->bits;
     uint32_t passes_mark = flags & STEP_TAKES_TARGET;
-    uint32_t *top = walker->top + step->growth;
+    uint32_t *top = walker->top + step->growth, bit = walker->bit + bits;
     step->uses++;
-    *watched = taken;
+    watched->step = taken.step;
+    watched->next = taken.next;
     if (timed) {
         passes_mark |= (bits_before_mark(walker) == bits) & (target == TICK);
         lane->cycles.instructions[mark] += step->instructions;
         *lane->cycles.next_step++ = (struct dated_run){ taken.step, mark };
     }
     walker->top = MAX(top, walker->stack);
-    walker->bit += bits;
+    walker->bit = bit;
     walker->mark = mark + passes_mark;
     walker->block = taken.next;
-    return watched + flags / STEP_WATCHED;
+    return (struct watched_step *)((char *)watched + (flags & STEP_WATCHED));
 }
 
 static inline void drain_watched(struct crew *crew)

@@ -9,39 +9,37 @@ static ALWAYS_INLINE void look_ahead(struct lane *lane, const struct steps *step
     __builtin_prefetch(lane->slot);
 }
 
+/* False if the lane needs attention instead. */
+static ALWAYS_INLINE bool take_turn(struct lane *lane, const struct steps *steps,
+                                    struct watched_step **watched, bool timed)
+{
+    __builtin_prefetch(steps_at(steps, *lane->halfway->slot));
+    uint32_t id = *lane->slot, target = lane->targets[lane->walker.mark];
+    struct step *step = steps_at(steps, id);
+    struct watched_step taken = { id, step_destination(&lane->walker, step, target) };
+    if (UNLIKELY((int32_t)taken.next <= 0 || step->uses % STEP_NOTICE_PERIOD == 0))
+        return false;
+    *watched = take_step(lane, step, taken, target, *watched, timed);
+    look_ahead(lane, steps);
+    return true;
+}
+
 /* Steps the lanes in turn until one needs attention, and returns that one; NULL once `watched` is full. */
-static ALWAYS_INLINE struct lane **run_rounds(struct crew *crew, bool timed)
+static ALWAYS_INLINE struct lane *run_rounds(struct crew *crew, bool timed)
 {
     const struct steps steps = crew->tally.steps;
     struct watched_step *watched = crew->next_watched;
-    struct lane **end = crew->lanes + crew->active;
-    while (watched < crew->watched + WATCHED_STEPS) {
-        for (struct lane **turn = crew->lanes; turn < end; turn++) {
-            struct lane *lane = *turn;
-            __builtin_prefetch(steps_at(&steps, *lane->partner->slot));
-            struct step *step = steps_at(&steps, *lane->slot);
-            uint32_t target = lane->targets[lane->walker.mark];
-            struct watched_step taken = { *lane->slot, step_destination(&lane->walker, step, target) };
-            if (UNLIKELY((int32_t)taken.next <= 0 || step->uses % STEP_NOTICE_PERIOD == 0)) {
-                crew->next_watched = watched;
-                return turn;
-            }
-            watched = take_step(lane, step, taken, target, watched, timed);
-            look_ahead(lane, &steps);
-        }
-    }
+    struct lane *lane = crew->turn;
+    while (watched < crew->watched + WATCHED_STEPS && take_turn(lane, &steps, &watched, timed))
+        lane = lane->next;
     crew->next_watched = watched;
-    return NULL;
+    crew->turn = lane;
+    return watched < crew->watched + WATCHED_STEPS ? lane : NULL;
 }
 
-MULTIVERSIONED static struct lane **run_untimed(struct crew *crew)
+MULTIVERSIONED static struct lane *run_lanes(struct crew *crew)
 {
-    return run_rounds(crew, false);
-}
-
-MULTIVERSIONED static struct lane **run_timed(struct crew *crew)
-{
-    return run_rounds(crew, true);
+    return crew->timed ? run_rounds(crew, true) : run_rounds(crew, false);
 }
 
 /* The lookups do not depend on each other, so making them ahead of the walk lets them overlap. */
@@ -164,18 +162,23 @@ static bool crew_init(struct crew *crew, const struct lane_options *options)
     return ok;
 }
 
-static void pair_lanes(struct crew *crew)
+static void seat_lanes(struct crew *crew)
 {
-    for (unsigned i = 0; i < crew->active; i++)
-        crew->lanes[i]->partner = crew->lanes[(i + crew->active / 2) % crew->active];
+    for (unsigned i = 0; i < crew->active; i++) {
+        crew->lanes[i]->next = crew->lanes[(i + 1) % crew->active];
+        crew->lanes[i]->halfway = crew->lanes[(i + crew->active / 2) % crew->active];
+    }
+    crew->turn = crew->lanes[0];
 }
 
-static void retire(struct crew *crew, struct lane **turn)
+static void retire(struct crew *crew, struct lane *lane)
 {
-    struct lane *lane = *turn;
-    *turn = crew->lanes[--crew->active];
+    struct lane **place = crew->lanes;
+    while (*place != lane)
+        place++;
+    *place = crew->lanes[--crew->active];
     crew->lanes[crew->active] = lane;
-    pair_lanes(crew);
+    seat_lanes(crew);
 }
 
 static void crew_run(struct crew *crew)
@@ -183,13 +186,15 @@ static void crew_run(struct crew *crew)
     while (crew->active < crew->lane_count && start_piece(crew->lanes[crew->active]) &&
            attend(crew->lanes[crew->active]))
         crew->active++;
-    pair_lanes(crew);
+    seat_lanes(crew);
     while (crew->active && steps_cover_graph(&crew->tally.steps)) {
-        struct lane **turn = crew->timed ? run_timed(crew) : run_untimed(crew);
-        if (!turn)
+        struct lane *lane = run_lanes(crew);
+        if (!lane)
             drain_watched(crew);
-        else if (!attend(*turn))
-            retire(crew, turn);
+        else if (attend(lane))
+            crew->turn = lane->next;
+        else
+            retire(crew, lane);
     }
     settle(crew);
 }

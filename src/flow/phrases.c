@@ -69,7 +69,8 @@ static bool measure_intervals(const struct phrase_key *key, const struct phrase_
 
 static void expand(const struct phrases *phrases, struct phrase *phrase, struct tally *tally)
 {
-    const struct phrase_part *part = phrases->parts.items + phrases->first_parts.items[phrase - entry_at(phrases, 0)];
+    const struct phrase_part *part =
+        phrases->parts.items + phrases->first_parts.items[phrase - entry_at(phrases, 0)];
     uint32_t instructions[PHRASE_MARKS] = { 0 };
     uint64_t rates[PHRASE_MARKS + 1] = { 0 };
     if (tally->steps.options.timed &&
@@ -106,7 +107,7 @@ static void start_counting(struct phrases *phrases, struct phrase *phrase, struc
 /* Fills in the key. Only the marks that come within PHRASE_BITS are part of it, which is
  * all of them if `all_near`. */
 static ALWAYS_INLINE void read_key(struct phrase_key *key, const struct trace_batch *batch,
-                                       uint32_t first_mark, uint32_t bit, bool all_near, bool timed)
+                                   uint32_t first_mark, uint32_t bit, bool all_near, bool timed)
 {
     const struct trace_mark *marks = batch->marks + first_mark;
     uint32_t span = PHRASE_BITS;

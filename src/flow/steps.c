@@ -38,9 +38,11 @@ struct lookahead {
 bool steps_init(struct steps *steps, struct graph *graph, const struct step_options *options)
 {
     *steps = (struct steps){ .graph = graph, .options = *options };
-    return region_reserve(&steps->steps, options->memory) && region_reserve(&steps->slots, options->memory) &&
-           region_take(&steps->steps, (STEP_NONE + 1) * sizeof(struct step)) &&
-           region_take(&steps->slots, 2 * sizeof(uint32_t)); /* the table of blocks that have none */
+    if (!region_reserve(&steps->steps, options->memory) || !region_reserve(&steps->slots, options->memory) ||
+        !region_take(&steps->steps, (STEP_NONE + 1) * sizeof(struct step)))
+        return false;
+    steps_at(steps, STEP_UNKNOWN)->flags = steps_at(steps, STEP_NONE)->flags = 1 << STEP_NEXT_SHIFT;
+    return region_take(&steps->slots, 2 * sizeof(uint32_t)); /* the table of blocks that have none */
 }
 
 void steps_free(struct steps *steps)
@@ -77,10 +79,11 @@ static void add_table(struct steps *steps, uint32_t block, unsigned width)
 
 void steps_note_use(struct steps *steps, const struct step *step)
 {
+    if (step->growth < 0 || step->flags & STEP_TAKES_TARGET)
+        return;
     uint32_t owner = steps->paths.items[step->path + PATH_OWNER];
     unsigned width = steps->tables.items[owner] & TABLE_WIDTH_MASK;
-    if (next_table[width].width && step->uses >= next_table[width].uses && step->bits + 1U >= width &&
-        step->growth >= 0 && !(step->flags & STEP_TAKES_TARGET))
+    if (next_table[width].width && step->uses >= next_table[width].uses && step->bits + 1U >= width)
         add_table(steps, owner, next_table[width].width);
 }
 
@@ -212,6 +215,8 @@ static uint32_t keep(struct steps *steps, struct draft *draft, uint32_t owner)
     if (!draft->ended)
         draft->step.stack[draft->step.growth] = draft->block;
     *step = draft->step;
+    int next = step->flags & STEP_TAKES_TARGET ? TARGET_ABOVE_TOP : step->growth + 1;
+    step->flags |= (uint8_t)(next << STEP_NEXT_SHIFT);
     step->instructions = (uint8_t)draft->instructions;
     step->path = (uint32_t)steps->paths.count;
     steps->paths.items[step->path + PATH_OWNER] = owner;

@@ -23,11 +23,15 @@ enum {
 
 enum step_flag {
     STEP_TAKES_TARGET = 1, /* the next block is the next mark's */
-    STEP_WATCHED = 2,      /* its last edge is known only as it is taken, and is wanted */
+    STEP_WATCHED = 8,      /* its last edge is known only as it is taken, and is wanted */
+    /* Above the flags: how far above the old top the next block is, if the target is put at TARGET_ABOVE_TOP.
+     */
+    STEP_NEXT_SHIFT = 4,
+    TARGET_ABOVE_TOP = 5,
 };
 
 struct step {
-    /* What it pushes, then the next block if that is known. All zero if there is no step. */
+    /* What it pushes, then the next block if that is known. */
     alignas(32) uint32_t stack[STEP_PUSHES + 1];
     uint8_t bits; /* that it uses */
     int8_t growth;
@@ -57,7 +61,7 @@ struct step_options {
     bool watch_returns;
 };
 
-/* The first two steps are all zeros: one that is still to be worked out, and one that does not exist. */
+/* The first two steps lead nowhere: one that is still to be worked out, and one that does not exist. */
 enum { STEP_UNKNOWN, STEP_NONE };
 
 struct steps {

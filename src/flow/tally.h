@@ -44,7 +44,7 @@ bool tally_init(struct tally *tally, struct graph *graph, const struct step_opti
 void tally_free(struct tally *tally);
 
 /* To be called before a step's first use since settling, and then before every STEP_NOTICE_PERIOD uses. */
-enum { STEP_NOTICE_PERIOD = 256 };
+enum { STEP_NOTICE_PERIOD = 1024 };
 void tally_notice_step(struct tally *tally, struct step *step);
 /* Adds up to MOST_USES uses at once. */
 void tally_step(struct tally *tally, struct watched_step taken, uint32_t count,

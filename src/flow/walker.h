@@ -12,7 +12,7 @@ enum {
     RETURN_STACK_DEPTH = 64, /* what a CPU remembers at most */
     /* The stack is trimmed to that depth between batches and moves; the fast path pushes freely until then.
      */
-    RETURN_STACK_SLACK = 2 * (BATCH_BITS + BATCH_MARKS) + 2 * RETURN_STACK_DEPTH + 8,
+    RETURN_STACK_SLACK = 2 * (BATCH_BITS + BATCH_MARKS) + 2 * RETURN_STACK_DEPTH + 16,
     MARK_END = MARK_TICK + 1, /* the kind of the mark that the walker puts after a batch's last */
 };
 
