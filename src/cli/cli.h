@@ -27,7 +27,7 @@ struct cli_option {
     const char *value_name; /* such as "FILE"; NULL for a flag or a choice */
     const char *help;       /* NULL hides an alias */
 
-    bool *flag;
+    bool *flag; /* --no-NAME clears it, as --NAME does for one named no-NAME */
     const char **text;
     uint64_t *number;
     double *real;           /* not negative; a % after it is ignored */
@@ -39,6 +39,7 @@ struct cli_option {
 
     const char *const *choices; /* ends with NULL */
     const char *implied;        /* makes the value optional: --name means --name=IMPLIED */
+    const char *perf_key;       /* the SECTION.NAME that sets it in .perfconfig */
     bool split;                 /* a list's value is also cut at commas */
 };
 
@@ -50,6 +51,7 @@ enum shared_group {
     SHARES_SELECTION = 1 << 2, /* --pid, --tid, --cpu, --time */
     SHARES_FORMAT = 1 << 3,    /* --format, --color */
     SHARES_FILTER = 1 << 4,    /* --dsos, --symbols, --comms, --branches */
+    SHARES_LISTING = 1 << 4,   /* --disassembler-style, --no-source, --prefix */
     SHARES_INPUT = SHARES_PATH | SHARES_DECODING,
 };
 
@@ -74,6 +76,7 @@ struct shared_values {
     struct taken_input_options input;
     struct taken_selection selection;
     struct taken_filter filter;
+    struct taken_annotate_options listing;
     enum taken_format format;
     bool colour; /* on standard output */
     bool strict;
@@ -97,6 +100,7 @@ void cli_note_losses(const struct taken_input *input);
 int cli_finish(struct taken_input *input, bool ok, const struct taken_error *err);
 /* Says what is wrong with the command line and exits with STATUS_USAGE. */
 _Noreturn void cli_usage_error(const char *format, ...) __attribute__((format(printf, 1, 2)));
+void text_list_add(struct text_list *list, const char *item);
 /* Returns `pointer`; exits if it is NULL. */
 void *cli_allocated(void *pointer);
 
@@ -122,7 +126,18 @@ struct listed_option {
 
 /* Fills `listed` with a command's own options and then the shared ones, and returns how many there are. */
 size_t list_options(const struct command *command, struct listed_option listed[MOST_OPTIONS]);
-/* Stores each option's value and returns the operands. Exits after --help or a mistake. */
+
+/* An option's value in the configuration. */
+struct setting {
+    char *value; /* allocated; NULL if there is none */
+    char origin[256];
+};
+
+/* Fills in a setting for each listed option that the user's configuration names. */
+void read_settings(const struct command *command, const struct listed_option *listed, size_t count,
+                   struct setting *settings);
+/* Stores each option's value, from the command line or else the configuration, and returns the operands.
+ * Exits after --help or a mistake. */
 struct text_list parse_options(const struct command *command, int argc, char **argv);
 void settle_shared_values(void);
 /* A whole number, decimal or with 0x, at the start of *text, which is moved past it. */

@@ -8,6 +8,7 @@
     /* Count */ \
     COMMAND(report) \
     COMMAND(mem) \
+    COMMAND(annotate) \
     /* Follow in order */ \
     COMMAND(script) \
     COMMAND(inject) \

@@ -9,7 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { FIRST_LONG_CODE = 256 };
+enum { FIRST_LONG_CODE = 256, FIRST_OPPOSITE_CODE = FIRST_LONG_CODE + MOST_OPTIONS };
 
 static bool wants_help;
 static const struct cli_option help_option[] = {
@@ -105,7 +105,7 @@ static const char *store_choice(const char *value, const struct cli_option *opti
     return expected;
 }
 
-static void append(struct text_list *list, const char *item)
+void text_list_add(struct text_list *list, const char *item)
 {
     list->items = cli_allocated(reallocarray(list->items, list->count + 1, sizeof *list->items));
     list->items[list->count++] = item;
@@ -114,7 +114,7 @@ static void append(struct text_list *list, const char *item)
 static const char *store_list(const char *value, const struct cli_option *option)
 {
     if (!option->split) {
-        append(option->list, value);
+        text_list_add(option->list, value);
         return NULL;
     }
     size_t count = option->list->count;
@@ -122,7 +122,7 @@ static const char *store_list(const char *value, const struct cli_option *option
         size_t size = strcspn(value, ",");
         while (value[size - 1] == ' ')
             size--;
-        append(option->list, cli_allocated(strndup(value, size)));
+        text_list_add(option->list, cli_allocated(strndup(value, size)));
         value += size;
     }
     return option->list->count > count ? NULL : "a list with commas between its items";
@@ -147,24 +147,40 @@ static const char *store(const struct cli_option *option, const char *value)
     return NULL;
 }
 
-static void apply(const struct cli_option *option, const char *value)
+static const char *store_flag(const char *value, bool *flag)
 {
-    if (option->flag) {
-        *option->flag = true;
-        return;
+    static const char *const words[] = { "false", "true", "no", "yes", "off", "on", "0", "1" };
+    for (size_t i = 0; i < sizeof words / sizeof *words; i++) {
+        if (strcasecmp(value, words[i]) == 0) {
+            *flag = i % 2;
+            return NULL;
+        }
     }
-    value = value ? value : option->implied;
-    const char *expected = store(option, value);
-    if (expected)
-        cli_usage_error("--%s takes %s, not '%s'", option->name, expected, value);
+    return "true or false";
 }
 
 struct parser {
     struct listed_option listed[MOST_OPTIONS];
     size_t count;
-    struct option names[MOST_OPTIONS + 1];
+    bool given[MOST_OPTIONS];
+    struct option names[2 * MOST_OPTIONS + 1];
+    char opposites[MOST_OPTIONS][64];
     char letters[3 * MOST_OPTIONS + 3];
 };
+
+static void add_opposites(struct parser *parser)
+{
+    struct option *name = &parser->names[parser->count];
+    for (size_t i = 0; i < parser->count; i++) {
+        const struct cli_option *option = &parser->listed[i].option;
+        if (!option->flag)
+            continue;
+        bool is_negative = strncmp(option->name, "no-", 3) == 0;
+        snprintf(parser->opposites[i], sizeof parser->opposites[i], "%s%s", is_negative ? "" : "no-",
+                 option->name + (is_negative ? 3 : 0));
+        *name++ = (struct option){ parser->opposites[i], no_argument, NULL, FIRST_OPPOSITE_CODE + (int)i };
+    }
+}
 
 static void prepare(struct parser *parser, const struct command *command)
 {
@@ -181,37 +197,87 @@ static void prepare(struct parser *parser, const struct command *command)
     }
 }
 
-static const struct cli_option *option_of(const struct parser *parser, int code)
+/* The option that getopt's code stands for; `count` if none does. */
+static size_t index_of(const struct parser *parser, int code)
 {
-    for (size_t i = 0; code && i < parser->count; i++)
-        if (code == FIRST_LONG_CODE + (int)i || code == parser->listed[i].option.letter)
-            return &parser->listed[i].option;
-    return NULL;
+    if (code >= FIRST_LONG_CODE)
+        return (size_t)(code - FIRST_LONG_CODE) % MOST_OPTIONS;
+    size_t index = 0;
+    while (index < parser->count && !(code && code == parser->listed[index].option.letter))
+        index++;
+    return index;
 }
 
 static _Noreturn void refuse(const struct parser *parser, const char *argument)
 {
-    const struct cli_option *option = option_of(parser, optopt);
-    if (option)
+    size_t index = index_of(parser, optopt);
+    if (index < parser->count) {
+        const struct cli_option *option = &parser->listed[index].option;
         cli_usage_error(option->flag ? "--%s takes no value" : "--%s needs a value", option->name);
+    }
     if (optopt)
         cli_usage_error("there is no option -%c", optopt);
     cli_usage_error("there is no option %.*s", (int)strcspn(argument, "="), argument);
+}
+
+static void apply(const struct cli_option *option, int code, const char *value)
+{
+    if (option->flag) {
+        *option->flag = code < FIRST_OPPOSITE_CODE;
+        return;
+    }
+    value = value ? value : option->implied;
+    const char *expected = store(option, value);
+    if (expected)
+        cli_usage_error("--%s takes %s, not '%s'", option->name, expected, value);
+}
+
+/* An alias sets the same thing as the option that it stands for. */
+static bool was_given(const struct parser *parser, const struct cli_option *option)
+{
+    for (size_t i = 0; i < parser->count; i++) {
+        const struct cli_option *given = &parser->listed[i].option;
+        if (parser->given[i] && given->flag == option->flag && given->text == option->text &&
+            given->number == option->number && given->real == option->real &&
+            given->duration_ns == option->duration_ns && given->list == option->list &&
+            given->choice == option->choice && given->parse == option->parse)
+            return true;
+    }
+    return false;
+}
+
+static void apply_settings(const struct parser *parser, const struct command *command)
+{
+    /* Static, since options keep pointers into the values. */
+    static struct setting settings[MOST_OPTIONS];
+    read_settings(command, parser->listed, parser->count, settings);
+    for (size_t i = 0; i < parser->count; i++) {
+        const struct cli_option *option = &parser->listed[i].option;
+        const char *value = settings[i].value;
+        if (!value || was_given(parser, option))
+            continue;
+        const char *expected = option->flag ? store_flag(value, option->flag) : store(option, value);
+        if (expected)
+            cli_usage_error("%s: %s takes %s, not '%s'", settings[i].origin, option->name, expected, value);
+    }
 }
 
 struct text_list parse_options(const struct command *command, int argc, char **argv)
 {
     struct parser parser = { 0 };
     prepare(&parser, command);
+    add_opposites(&parser);
     for (int code; (code = getopt_long(argc, argv, parser.letters, parser.names, NULL)) != -1;) {
-        const struct cli_option *option = option_of(&parser, code);
-        if (!option)
+        size_t index = index_of(&parser, code);
+        if (index == parser.count)
             refuse(&parser, argv[optind - 1]);
-        apply(option, optarg);
+        parser.given[index] = true;
+        apply(&parser.listed[index].option, code, optarg);
         if (wants_help) {
             print_command_help(command);
             exit(cli_finish(NULL, true, NULL));
         }
     }
+    apply_settings(&parser, command);
     return (struct text_list){ (const char **)argv + optind, (size_t)(argc - optind) };
 }

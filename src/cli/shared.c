@@ -9,10 +9,11 @@
 enum { MOST_IDS = 1 << 16, MOST_THREADS = 1 << 16, NS_PER_SECOND = 1000000000 };
 enum { COLOUR_AUTO, COLOUR_ALWAYS, COLOUR_NEVER };
 
-struct shared_values shared = { .input.size = sizeof shared.input };
+struct shared_values shared = { .input.size = sizeof shared.input, .listing.size = sizeof shared.listing };
 static struct text_list binaries;
 static struct text_list filter_binaries, filter_symbols, filter_comms;
-static int raw_choice = -1, format_choice, colour_choice;
+static bool hides_source, shows_newer_source;
+static int raw_choice = -1, syntax_choice, format_choice, colour_choice;
 
 static const char *parse_image(const char *value)
 {
@@ -135,8 +136,8 @@ static const struct cli_option path_options[] = {
 
 static const struct cli_option decoding_options[] = {
     { "symfs", 0, "DIR", "look for binaries under this folder", .text = &shared.input.symfs },
-    { "buildid-dir", 0, "DIR", "perf's build-ID cache (default: ~/.debug)",
-      .text = &shared.input.buildid_dir },
+    { "buildid-dir", 0, "DIR", "perf's build-ID cache (default: ~/.debug)", .text = &shared.input.buildid_dir,
+      .perf_key = "buildid.dir" },
     { "binary", 0, "FILE",
       "use this file for the recorded binary of the same build ID or name; may be repeated",
       .list = &binaries },
@@ -181,10 +182,27 @@ static const struct cli_option format_options[] = {
     { 0 },
 };
 
+static const struct cli_option listing_options[] = {
+    { "disassembler-style", 'M', NULL, "the syntax of x86 code (default: att)", .choice = &syntax_choice,
+      .choices = (const char *const[]){ "att", "intel", NULL }, .perf_key = "annotate.disassembler_style" },
+    { "no-source", 0, NULL, "leave out source lines", .flag = &hides_source,
+      .perf_key = "annotate.hide_src_code" },
+    { "newer-source", 0, NULL, "show source files even if they are newer than their binary",
+      .flag = &shows_newer_source },
+    { "prefix", 0, "DIR", "look for source files under this folder", .text = &shared.listing.source_prefix },
+    { "prefix-strip", 0, "N", "first drop N leading folders from their paths",
+      .number = &shared.listing.source_prefix_strip },
+    { 0 },
+};
+
 const struct shared_options shared_options[] = {
-    { SHARES_FORMAT, "Output", format_options },    { SHARES_SELECTION, "Selection", selection_options },
-    { SHARES_FILTER, "Selection", filter_options }, { SHARES_PATH, "Input", path_options },
-    { SHARES_DECODING, "Input", decoding_options }, { 0 },
+    { SHARES_LISTING, "Listings", listing_options },
+    { SHARES_FORMAT, "Output", format_options },
+    { SHARES_SELECTION, "Selection", selection_options },
+    { SHARES_FILTER, "Selection", filter_options },
+    { SHARES_PATH, "Input", path_options },
+    { SHARES_DECODING, "Input", decoding_options },
+    { 0 },
 };
 
 void settle_shared_values(void)
@@ -200,6 +218,9 @@ void settle_shared_values(void)
     shared.filter.symbol_count = filter_symbols.count;
     shared.filter.comms = filter_comms.items;
     shared.filter.comm_count = filter_comms.count;
+    shared.listing.syntax = (enum taken_syntax)syntax_choice;
+    shared.listing.flags = (hides_source ? TAKEN_ANNOTATE_NO_SOURCE : 0) |
+                           (shows_newer_source ? TAKEN_ANNOTATE_NEWER_SOURCE : 0);
     shared.format = (enum taken_format)format_choice;
     shared.colour = colour_choice == COLOUR_AUTO ? suits_colour : colour_choice == COLOUR_ALWAYS;
 }

@@ -85,8 +85,12 @@ bool x86_spell(const struct x86_speller *speller, enum isa isa, const uint8_t *b
     ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
     ZydisFormatterTokenConst *tokens;
     char buffer[512];
-    if (!decode(isa, bytes, instruction->length, &decoded, operands) ||
-        !ZYAN_SUCCESS(ZydisFormatterTokenizeInstruction(&speller->formatter, &decoded, operands,
+    if (!decode(isa, bytes, instruction->length, &decoded, operands))
+        return false;
+    /* The register field of a long NOP means nothing, and no assembler takes it. */
+    if (decoded.mnemonic == ZYDIS_MNEMONIC_NOP)
+        decoded.operand_count_visible = MIN(decoded.operand_count_visible, 1);
+    if (!ZYAN_SUCCESS(ZydisFormatterTokenizeInstruction(&speller->formatter, &decoded, operands,
                                                         decoded.operand_count_visible, buffer, sizeof buffer,
                                                         address, &tokens, NULL)))
         return false;

@@ -46,6 +46,8 @@ struct profile_totals profile_totals(const struct taken_profile *profile);
 const char *profile_emptiness(const struct taken_profile *profile);
 /* Fails with TAKEN_EMPTY and that reason. */
 bool profile_require_counts(const struct taken_profile *profile, struct taken_error *err);
+/* Why its instruction trace gave nothing, whatever its samples gave; NULL if it did, or if there is none. */
+const char *profile_trace_emptiness(const struct taken_profile *profile);
 
 enum thread_grouping { GROUP_ALL, GROUP_PROCESS, GROUP_THREAD };
 

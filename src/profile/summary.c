@@ -88,6 +88,13 @@ const char *profile_emptiness(const struct taken_profile *profile)
            "intel_pt//u, cs_etm//u or arm_spe//";
 }
 
+const char *profile_trace_emptiness(const struct taken_profile *profile)
+{
+    return profile->sources & PROFILE_TRACE && !profile_totals(profile).instructions
+               ? why_trace_is_empty(profile)
+               : NULL;
+}
+
 bool profile_require_counts(const struct taken_profile *profile, struct taken_error *err)
 {
     const char *reason = profile_emptiness(profile);

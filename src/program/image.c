@@ -276,7 +276,7 @@ static bool read_symbols(struct image *image)
     bool ok = !image->kind->read_symbols || image->kind->read_symbols(image, &symbols);
     ok = ok && (symbols.count || read_embedded_symbols(image, &symbols));
     if (ok && image->kind == &elf_image)
-        ok = plt_stubs(&image->elf, &symbols, &image->arena, &stubs) &&
+        ok = plt_stubs(&image->elf, &symbols, &image->arena, &stubs, &image->symbols.slots) &&
              plt_stubs_like_perf(&image->elf, &image->arena, &image->symbols.perf_stubs);
     ok = ok && symbol_table_build(&image->symbols, &symbols, &stubs);
     vec_free(&symbols);
@@ -303,7 +303,8 @@ const struct symbol *image_symbols(struct image *image, size_t *count)
 
 const struct symbol *image_data_symbol(struct image *image, uint64_t address)
 {
-    return symbol_list_find(&symbols_of(image)->variables, address);
+    const struct symbol *slot = symbol_list_find(&symbols_of(image)->slots, address);
+    return slot ? slot : symbol_list_find(&image->symbols.variables, address);
 }
 
 const struct symbol *image_perf_symbol(struct image *image, uint64_t address)

@@ -222,12 +222,28 @@ static int compare_addresses(const void *a, const void *b)
     return COMPARE(((const struct symbol *)a)->address, ((const struct symbol *)b)->address);
 }
 
+static bool name_slots(const struct plt_reading *reading, struct arena *names, symbol_list *slots)
+{
+    uint64_t size = reading->file->header.e_ident[EI_CLASS] == ELFCLASS64 ? 8 : 4;
+    for (size_t i = 0; i < reading->target_of_slot.capacity; i++) {
+        const struct map_entry *slot = &reading->target_of_slot.entries[i];
+        const char *target = (const char *)(uintptr_t)slot->value;
+        if (!slot->used || !*target)
+            continue;
+        const char *name = arena_printf(names, "%.4096s@got", target);
+        if (!name || !vec_push(slots, (struct symbol){ slot->key, size, name, false }))
+            return false;
+    }
+    vec_sort(slots, compare_addresses);
+    return true;
+}
+
 bool plt_stubs(const struct elf_file *file, const raw_symbol_list *symbols, struct arena *names,
-               symbol_list *stubs)
+               symbol_list *stubs, symbol_list *slots)
 {
     static const char *const tables[] = { ".plt", ".plt.got", ".plt.sec", ".iplt" };
     struct plt_reading reading = { .file = file, .symbols = symbols };
-    bool ok = find_slots(&reading);
+    bool ok = find_slots(&reading) && name_slots(&reading, names, slots);
     struct elf_section section;
     for (size_t i = 0; ok && i < LENGTH_OF(tables); i++)
         if (elf_file_section(file, tables[i], &section))

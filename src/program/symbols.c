@@ -226,6 +226,7 @@ void symbol_table_free(struct symbol_table *table)
 {
     vec_free(&table->functions);
     vec_free(&table->variables);
+    vec_free(&table->slots);
     vec_free(&table->perf_symbols);
     vec_free(&table->perf_stubs);
     vec_free(&table->isa_marks);

@@ -28,6 +28,7 @@ struct isa_mark {
 /* Zeroed, it is empty. Every list is in address order. */
 struct symbol_table {
     symbol_list functions, variables;
+    symbol_list slots; /* of the global offset table */
     symbol_list perf_symbols, perf_stubs;
     VEC(struct isa_mark) isa_marks;
 };

@@ -117,7 +117,8 @@ static void add_totals(struct table *facts, const struct taken_profile *profile,
     }
     add_count(facts, "samples", recording->sample_count + (has_other_samples ? totals.samples : 0));
     add_count(facts, "gaps", totals.gaps);
-    add_text(facts, "empty_because", profile_emptiness(profile));
+    const char *emptiness = profile_emptiness(profile);
+    add_text(facts, "empty_because", emptiness ? emptiness : profile_trace_emptiness(profile));
 }
 
 static bool list_events(struct table *table, const struct recording *recording)

@@ -10,6 +10,8 @@ const char *measure_name(enum profile_measure measure)
 static const char *source_name(const struct taken_profile *profile)
 {
     enum trace_format format = profile->input->recording.format;
+    if (profile_measure(profile) == MEASURE_SAMPLES)
+        return "sampling";
     if (profile->sources & PROFILE_TRACE)
         return format == TRACE_PT          ? "Intel PT"
                : format == TRACE_CORESIGHT ? "CoreSight"
@@ -18,13 +20,13 @@ static const char *source_name(const struct taken_profile *profile)
         return "a branch list";
     if (profile->sources & PROFILE_SPE)
         return "Arm SPE";
-    return profile_measure(profile) == MEASURE_INSTRUCTIONS && profile->sources ? "sampled branch stacks"
-                                                                                : "sampling";
+    return profile->sources & PROFILE_BRANCH_STACKS ? "sampled branch stacks" : "nothing";
 }
 
 const char *profile_origin(const struct taken_profile *profile, struct arena *arena)
 {
-    bool names_event = profile->event && !profile_is_exact(profile);
+    bool names_event =
+        profile->event && (!profile_is_exact(profile) || profile_measure(profile) == MEASURE_SAMPLES);
     const char *origin =
         arena_printf(arena, "%s%s%s%s", source_name(profile), names_event ? " on " : "",
                      names_event ? profile->event : "", profile->emulated ? ", emulated" : "");

@@ -1,0 +1,136 @@
+/* Defaults for options, from perf's configuration and from taken's own. */
+#include "cli.h"
+
+#include <ini.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { LONGEST_LINE = 4096 };
+
+struct reading {
+    const struct command *command;
+    const struct listed_option *listed;
+    struct setting *settings;
+    size_t count;
+    bool is_perfs;
+    const char *path;
+    FILE *stream;
+    unsigned line;
+};
+
+static void warn(const struct reading *reading, unsigned line, const char *problem)
+{
+    char message[1024];
+    snprintf(message, sizeof message, "%.700s:%u: %s", reading->path, line, problem);
+    cli_print_warning(&(struct taken_warning){ "configuration", message, "", 1, false });
+}
+
+/* Without its indentation, which inih would take for the continuation of a value, and with = after a bare
+ * name, which means true. */
+static char *read_line(char *line, int capacity, void *context)
+{
+    struct reading *reading = context;
+    int used = 0, next;
+    while ((next = getc(reading->stream)) != EOF && next != '\n' && next != '\r')
+        if (used < capacity - (int)sizeof "=true" && (used || (next != ' ' && next != '\t')))
+            line[used++] = (char)next;
+    if (next == '\r' && (next = getc(reading->stream)) != '\n')
+        ungetc(next, reading->stream);
+    line[used] = '\0';
+    if (used && !strpbrk(line, "=:[#;") && (unsigned char)*line < 0x80)
+        memcpy(line + used, "=true", sizeof "=true");
+    reading->line++;
+    return used || next != EOF ? line : NULL;
+}
+
+static bool same_name(const char *written, const char *name)
+{
+    for (; *written && *name; written++, name++)
+        if (strncasecmp(written, name, 1) != 0 && !(strchr("-_", *written) && strchr("-_", *name)))
+            return false;
+    return *written == *name;
+}
+
+static char *unquoted(const char *value)
+{
+    if (*value == '"' || *value == '\'')
+        return cli_allocated(strndup(value + 1, strcspn(value + 1, (char[]){ *value, '\0' })));
+    size_t size = strcspn(value, "#;");
+    while (size && (value[size - 1] == ' ' || value[size - 1] == '\t'))
+        size--;
+    return cli_allocated(strndup(value, size));
+}
+
+static void remember(struct reading *reading, size_t index, const char *value)
+{
+    struct setting *setting = &reading->settings[index];
+    free(setting->value);
+    setting->value = unquoted(value);
+    snprintf(setting->origin, sizeof setting->origin, "%.200s:%u", reading->path, reading->line);
+}
+
+static int take_setting(void *context, const char *written_section, const char *name, const char *value)
+{
+    struct reading *reading = context;
+    char section[64] = "", key[128];
+    sscanf(written_section, " %63s", section);
+    snprintf(key, sizeof key, "%s.%s", section, name);
+    bool is_own_section = same_name(section, reading->command->name);
+    for (size_t i = 0; i < reading->count; i++) {
+        const struct cli_option *option = &reading->listed[i].option;
+        bool by_name = !reading->is_perfs && (is_own_section || same_name(section, "all")) &&
+                       same_name(name, option->name);
+        if (by_name || (option->perf_key && same_name(key, option->perf_key))) {
+            remember(reading, i, value);
+            return true;
+        }
+    }
+    if (is_own_section && !reading->is_perfs)
+        warn(reading, reading->line, "this command has no such option, so the line is ignored");
+    return true;
+}
+
+static void read_file(struct reading *reading, const char *folder, const char *name)
+{
+    char path[LONGEST_LINE];
+    snprintf(path, sizeof path, "%s%s", folder ? folder : "", name);
+    reading->stream = folder ? fopen(path, "re") : NULL;
+    if (!reading->stream)
+        return;
+    reading->path = path;
+    reading->line = 0;
+    int first = ungetc(getc(reading->stream), reading->stream);
+    int bad_line =
+        first == 0xff || first == 0xfe ? 0 : ini_parse_stream(read_line, reading, take_setting, reading);
+    if (first == 0xff || first == 0xfe)
+        warn(reading, 1, "the file is UTF-16, so it is ignored; save it as UTF-8");
+    if (bad_line > 0)
+        warn(reading, (unsigned)bad_line, "expected [SECTION] or NAME = VALUE, so the line is ignored");
+    fclose(reading->stream);
+    reading->path = NULL;
+}
+
+static const char *environment(const char *name)
+{
+    const char *value = getenv(name);
+    return value && *value ? value : NULL;
+}
+
+void read_settings(const struct command *command, const struct listed_option *listed, size_t count,
+                   struct setting *settings)
+{
+    struct reading reading = { command, listed, settings, count, .is_perfs = true };
+    const char *home = environment("HOME");
+    ini_max_line = LONGEST_LINE;
+    if (environment("PERF_CONFIG")) {
+        read_file(&reading, environment("PERF_CONFIG"), "");
+    } else {
+        read_file(&reading, environment("PERF_CONFIG_NOSYSTEM") ? NULL : "/etc", "/perfconfig");
+        read_file(&reading, environment("PERF_CONFIG_NOGLOBAL") ? NULL : home, "/.perfconfig");
+    }
+    reading.is_perfs = false;
+    if (environment("XDG_CONFIG_HOME"))
+        read_file(&reading, environment("XDG_CONFIG_HOME"), "/taken/config");
+    else
+        read_file(&reading, home, "/.config/taken/config");
+}

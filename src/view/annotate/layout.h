@@ -1,0 +1,15 @@
+/* A listing as text in one of perf's layouts, or as rows of a table. */
+#pragma once
+
+#include "view/annotate/choice.h"
+#include "view/table.h"
+
+enum { DEEPEST_SHOWN_INLINING = 32 };
+
+void layout_write(struct annotation *annotation, struct listing *listing, struct writer *writer);
+void layout_add_rows(struct annotation *annotation, struct listing *listing, struct table *table);
+/* The percentage that stands beside an instruction. */
+double layout_percent(const struct annotation *annotation, const struct listing *listing,
+                      const struct listed_instruction *line);
+/* "" for MARK_NONE. */
+const char *mark_arrow(enum mark mark);

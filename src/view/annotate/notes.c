@@ -1,0 +1,142 @@
+/* What a listing says beyond its counts: loops, branch outcomes, indirect targets, cycles and latencies. */
+#include "view/annotate/listing.h"
+
+#include "base/writer.h"
+
+#include <inttypes.h>
+
+enum { MOST_TARGETS = 8 };
+
+struct grouped {
+    char text[LONGEST_NUMBER];
+};
+
+static struct grouped grouped(uint64_t number)
+{
+    struct grouped digits = { 0 };
+    format_grouped(digits.text, number);
+    return digits;
+}
+
+static double ratio(uint64_t part, uint64_t whole)
+{
+    return whole ? (double)part / (double)whole : 0;
+}
+
+static struct note *add_note(struct listing *listing, struct listed_instruction *line, enum note_kind kind,
+                             const char *format, ...) PRINTF_LIKE(4);
+
+static struct note *add_note(struct listing *listing, struct listed_instruction *line, enum note_kind kind,
+                             const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    struct note note = { kind, .text = arena_vprintf(&listing->text, format, arguments) };
+    va_end(arguments);
+    struct note **end = &line->notes;
+    while (*end)
+        end = &(*end)->next;
+    *end = note.text ? arena_copy(&listing->text, &note, sizeof note) : NULL;
+    listing->out_of_memory |= !*end;
+    return *end;
+}
+
+static void note_loop(struct listing *listing, struct listed_instruction *line)
+{
+    uint64_t entries = line->loop_entries;
+    add_note(listing, line, NOTE_LOOP, "loop: %.1f iterations on average, entered %s time%s",
+             ratio(line->count.executions, entries), grouped(entries).text, entries == 1 ? "" : "s");
+}
+
+static void note_outcome(struct listing *listing, struct listed_instruction *line)
+{
+    uint64_t executions = line->count.executions, mispredicts = 0;
+    /* Branch stacks hold a branch more often than the run that leads to it. */
+    uint64_t taken = MIN(line->taken, executions);
+    if (line->decoded.conditional && executions && !taken)
+        add_note(listing, line, NOTE_REMARK, "never taken");
+    else if (line->decoded.conditional && executions)
+        add_note(listing, line, NOTE_REMARK, "taken %.1f%% (%s)", 100 * ratio(taken, executions),
+                 grouped(taken).text);
+    for (size_t i = 0; i < line->edge_count; i++)
+        mispredicts += line->edges[i].mispredicts;
+    if (mispredicts)
+        add_note(listing, line, NOTE_REMARK, "mispredicted %.1f%% when taken",
+                 100 * ratio(mispredicts, line->taken));
+}
+
+static void note_target(struct listing *listing, struct annotator *annotator, struct listed_instruction *line,
+                        const struct code_edge *edge)
+{
+    const char *place = annotator_place(annotator, edge->to_image, edge->to, &listing->text);
+    const char *binary = basename(image_path(program_image(annotator->input->program, edge->to_image)));
+    if (!place)
+        place = arena_printf(&listing->text, "%s+0x%" PRIx64, binary, edge->to);
+    struct note *note =
+        add_note(listing, line, NOTE_TARGET, "%5.1f%% to %s (%s)", 100 * ratio(edge->count, line->taken),
+                 place ? place : "", grouped(edge->count).text);
+    if (note) {
+        note->image = edge->to_image;
+        note->address = edge->to;
+    }
+}
+
+static bool comes_before(const struct code_edge *a, const struct code_edge *b)
+{
+    return a->count != b->count ? a->count > b->count : a < b;
+}
+
+static void note_targets(struct listing *listing, struct annotator *annotator,
+                         struct listed_instruction *line)
+{
+    const struct code_edge *last = NULL;
+    uint64_t rest = line->taken;
+    for (size_t shown = 0; shown < MIN(line->edge_count, MOST_TARGETS); shown++) {
+        const struct code_edge *best = NULL;
+        for (const struct code_edge *edge = line->edges; edge < line->edges + line->edge_count; edge++)
+            if ((!last || comes_before(last, edge)) && (!best || comes_before(edge, best)))
+                best = edge;
+        if (!best)
+            break;
+        note_target(listing, annotator, line, best);
+        rest -= best->count;
+        last = best;
+    }
+    struct note *note = NULL;
+    if (line->edge_count > MOST_TARGETS)
+        note = add_note(listing, line, NOTE_TARGET, "%5.1f%% to %zu more (%s)",
+                        100 * ratio(rest, line->taken), line->edge_count - MOST_TARGETS, grouped(rest).text);
+    if (note)
+        note->image = NO_IMAGE;
+}
+
+static void note_block_cycles(struct listing *listing, const char *invented)
+{
+    uint64_t cycles = 0;
+    vec_each(line, &listing->lines) {
+        cycles += line->count.cycles;
+        if (!line->decoded.branch && line != vec_last(&listing->lines) && !line[1].is_target)
+            continue;
+        if (cycles && line->count.executions)
+            add_note(listing, line, NOTE_REMARK, "%.1f %scycles per block",
+                     ratio(cycles, line->count.executions), invented);
+        cycles = 0;
+    }
+}
+
+void listing_add_notes(struct listing *listing, struct annotator *annotator)
+{
+    const char *invented = annotator->profile->emulated ? "emulated " : "";
+    vec_each(line, &listing->lines) {
+        if (line->loop_entries)
+            note_loop(listing, line);
+        note_outcome(listing, line);
+        if (line->decoded.indirect && line->decoded.branch != BRANCH_RETURN)
+            note_targets(listing, annotator, line);
+        if (annotator->measure == MEASURE_RECORDS && line->count.samples)
+            add_note(listing, line, NOTE_REMARK, "%slatency %.1f", invented,
+                     ratio(line->count.weight, line->count.samples));
+    }
+    if (annotator->profile->counts.has_cycles)
+        note_block_cycles(listing, invented);
+}
