@@ -8,7 +8,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-enum { KERNEL_CYCLES = 3000, MIGRATION_CYCLES = 20000, PAUSES_PER_MIGRATION = 4 };
+enum { KERNEL_CYCLES = 3000, MIGRATION_CYCLES = 20000, EXEC_CYCLES = 100000, PAUSES_PER_MIGRATION = 4 };
 
 _Thread_local struct thread *current_thread __attribute__((tls_model("initial-exec")));
 
@@ -61,17 +61,22 @@ static struct thread *start_thread(uint64_t time)
     return current_thread = thread;
 }
 
+/* Threads that an exec has killed may be ahead of the session's clock, by up to their time between
+ * interrupts. */
+static uint64_t exec_cycles(void)
+{
+    return process.session->thread_count ? 2 * process.session->interrupt_cycles + EXEC_CYCLES : 1;
+}
+
 struct thread *thread_self(void)
 {
     if (current_thread)
         return current_thread;
-    uint64_t time = ++process.session->clock;
-    if (gettid() == process.pid)
-        process_log((struct event){ .kind = EVENT_EXEC, .time = time }, process.name);
-    else
-        process_log(
-            (struct event){ .kind = EVENT_FORK, .time = time, .parent = { process.pid, process.pid } }, "");
-    return start_thread(time);
+    bool leader = gettid() == process.pid;
+    struct event start = { .kind = leader ? EVENT_EXEC : EVENT_FORK, .parent = { process.pid, process.pid } };
+    start.time = process.session->clock += leader ? exec_cycles() : 1;
+    process_log(start, leader ? process.name : "");
+    return start_thread(start.time);
 }
 
 static void release(struct thread *thread)

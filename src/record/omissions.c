@@ -67,6 +67,18 @@ static bool reuses_addresses(const struct journal *journal)
     return false;
 }
 
+static bool still_runs(const struct journal *journal, const struct journal_thread *thread)
+{
+    if (!thread->pid || thread->tid != thread->pid || thread->exited || kill(thread->pid, 0) != 0)
+        return false;
+    /* After an exec, the later program answers for the process. */
+    for (const struct journal_thread *later = thread + 1; later <= vec_last(&journal->threads); later++) {
+        if (later->tid == thread->tid)
+            return false;
+    }
+    return true;
+}
+
 void warn_of_journal(struct warnings *warnings, const struct journal *journal)
 {
     vec_each(entry, &journal->events)
@@ -77,7 +89,7 @@ void warn_of_journal(struct warnings *warnings, const struct journal *journal)
                          file->path);
     }
     vec_each(thread, &journal->threads) {
-        if (thread->pid && thread->tid == thread->pid && !thread->exited && kill(thread->pid, 0) == 0)
+        if (still_runs(journal, thread))
             warnings_add(warnings, &still_running, 1, "process %d outlived the command; its trace ends here",
                          thread->pid);
     }

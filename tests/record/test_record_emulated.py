@@ -140,6 +140,26 @@ def test_exec_and_scripts_are_followed(taken, record, tmp_path):
     assert_taken_is_exact(taken, recorded)
 
 
+@both_machines
+def test_exec_ends_the_other_threads_first(taken, record, compile_c, arm):
+    successor = compile_c("int main(void) {}", "-static", arm=arm)
+    recorded = record("""#include <pthread.h>
+        #include <unistd.h>
+        static volatile long turns;
+        static void *spin(void *unused) { for (;;) if (turns++ & 1) turns += 2; }
+        int main(int argc, char **argv) {
+            pthread_t thread;
+            pthread_create(&thread, 0, spin, 0);
+            while (turns < 100000) usleep(100);
+            return execv(argv[1], argv + 1);
+        }""", successor, arm=arm)
+    assert true_runs(recorded, successor)["main"] == 1
+    assert "a thread was killed" in recorded.stderr
+    rows = taken("report", recorded.data, "--by", "address", "--format", "csv").stdout.splitlines()
+    found = sum(int(row.split(",")[2]) for row in rows[1:])
+    assert found == pytest.approx(sum(recorded.counts.values()), abs=20)  # the block it was killed in
+
+
 def test_streams_environment_and_status_pass_through(record):
     script = 'read x; echo "$x $LD_NOTE $0"; echo oops >&2; exit 42'
     recorded = record(pathlib.Path("/bin/sh"), "-c", script, "me",
