@@ -1,13 +1,18 @@
-# QEMU loads the plugin, so it is never sanitized and compiles the few library files that it needs for itself.
+# QEMU loads the plugin, so it is never sanitized and compiles its own copy of the library files that it needs.
 file(GLOB plugin_sources CONFIGURE_DEPENDS *.c)
 list(FILTER plugin_sources EXCLUDE REGEX "/follow\\.c$")
-set(borrowed_sources base/arena.c base/vec.c record/etm_encoder.c record/launch.c record/pt_encoder.c)
-list(TRANSFORM borrowed_sources PREPEND ${PROJECT_SOURCE_DIR}/src/)
+
+file(GLOB base_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/base/*.c)
+list(FILTER base_sources EXCLUDE REGEX "/version\\.c$")
+set(shared_sources etm_encoder.c launch.c pt_encoder.c)
+list(TRANSFORM shared_sources PREPEND ${PROJECT_SOURCE_DIR}/src/record/)
+add_library(plugin_base STATIC ${base_sources} ${shared_sources})
+target_include_directories(plugin_base PUBLIC ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/include)
 
 # All but what turns blocks into trace, which the tests' SPE generator replaces.
-add_library(plugin_frame OBJECT ${plugin_sources} ${borrowed_sources})
-target_include_directories(plugin_frame PUBLIC . ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/include)
-target_link_libraries(plugin_frame PUBLIC ${ZYDIS_LIBRARY} Threads::Threads)
+add_library(plugin_frame OBJECT ${plugin_sources})
+target_include_directories(plugin_frame PUBLIC .)
+target_link_libraries(plugin_frame PUBLIC plugin_base ${ZYDIS_LIBRARY} Threads::Threads)
 
 add_library(taken-qemu MODULE follow.c)
 target_link_libraries(taken-qemu PRIVATE plugin_frame)
