@@ -22,6 +22,11 @@ include(cmake/Dependencies.cmake)
 
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS src/*.c)
 list(FILTER library_sources EXCLUDE REGEX "/src/cli/")
+file(GLOB core_tables CONFIGURE_DEPENDS cores/*)
+add_custom_command(OUTPUT core_tables.c DEPENDS ${core_tables} cmake/EmbedTables.cmake
+                   COMMAND ${CMAKE_COMMAND} -DFOLDER=${PROJECT_SOURCE_DIR}/cores -DOUTPUT=core_tables.c
+                           -P ${PROJECT_SOURCE_DIR}/cmake/EmbedTables.cmake)
+list(APPEND library_sources ${PROJECT_BINARY_DIR}/core_tables.c)
 add_library(taken_core STATIC ${library_sources})
 target_include_directories(taken_core PUBLIC include PRIVATE src)
 target_link_libraries(taken_core PUBLIC taken_dependencies)

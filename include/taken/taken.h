@@ -9,6 +9,7 @@
 #ifndef TAKEN_TAKEN_H
 #define TAKEN_TAKEN_H
 
+#include <taken/analyze.h>
 #include <taken/annotate.h>
 #include <taken/calls.h>
 #include <taken/common.h>

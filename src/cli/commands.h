@@ -17,6 +17,7 @@
     COMMAND(profile) \
     COMMAND(merge) \
     COMMAND(diff) \
+    COMMAND(analyze) \
     /* Inspect */ \
     COMMAND(info) \
     COMMAND(dump) \

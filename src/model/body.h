@@ -1,0 +1,79 @@
+/* The throughput model. A loop body is a path of instructions that repeats for ever on one core, with every
+ * load hitting the first-level cache and every branch predicted. Each part of the core puts its own lower
+ * bound on the cycles of an iteration, and the prediction is the largest: the method of Facile (Abel, Sharma
+ * and Reineke, 2023), with dependencies through memory added. */
+#pragma once
+
+#include "model/core.h"
+
+enum { MOST_USES = 4 * MOST_ROW_USES, MOST_BODY_INSTRUCTIONS = 100000 };
+
+#define NO_STORE UINT32_MAX
+
+/* What an operation costs where it stands in a body. */
+struct cost {
+    const struct instruction_class *class; /* NULL if the table lacks it: it then only takes an issue slot */
+    register_set reads;
+    float latency, accumulator_latency, load_latency, step_latency;
+    uint16_t decoded_uops; /* from the decoders and in the µop cache */
+    uint16_t slots;        /* at issue */
+    uint8_t use_count;
+    bool fused_with_next;
+    bool syncs_stack;
+    bool on_chain;         /* of the slowest loop-carried dependency */
+    uint32_t store;        /* the operation whose store this one loads, or NO_STORE */
+    uint32_t store_age;    /* in iterations */
+    bool forwarding_fails; /* the load needs more than that store holds */
+    struct port_use uses[MOST_USES];
+};
+
+enum bound {
+    BOUND_DEPENDENCY,
+    BOUND_PORTS,
+    BOUND_ISSUE,
+    BOUND_BRANCHES,
+    BOUND_LOOP_BUFFER,
+    BOUND_UOP_CACHE,
+    BOUND_DECODERS,
+    BOUND_PREDECODER,
+    BOUND_COUNT
+};
+
+struct prediction {
+    double cycles;
+    double bounds[BOUND_COUNT]; /* 0 for a part that the body does not use */
+    enum bound bottleneck;
+    double lifted;  /* the cycles if the bottleneck were gone */
+    double latency; /* of one pass, from ready inputs */
+    port_set busiest_ports;
+    uint32_t slots;
+    uint32_t unknown; /* instructions that the table lacks */
+    bool hits_jump_erratum;
+};
+
+struct body {
+    const struct core *core;
+    operation_list operations;
+    bool unrolled;          /* copies follow one another in memory and run once, so each is decoded afresh */
+    VEC(struct cost) costs; /* one for each operation */
+    struct prediction prediction;
+};
+
+/* Prices the operations, of which there must be at least one, and fills the prediction. */
+bool body_predict(struct body *body, struct taken_error *err);
+/* Marks the branches that jump when the code is run as it lies: those that always do, and a last one. */
+void body_assume_straight_path(struct body *body);
+void body_free(struct body *body);
+
+const char *bound_name(enum bound bound);
+
+/* The steps of body_predict(), in order. Those that return false have run out of memory. */
+bool price_operations(struct body *body);
+void find_forwarded_stores(struct body *body);
+bool bound_dependencies(struct body *body);
+bool bound_ports(struct body *body);
+void bound_front_end(struct body *body);
+
+/* Spreads each operation's work over its ports as evenly as it can go. `pressure` has one zeroed row for each
+ * operation. */
+bool spread_over_ports(const struct body *body, float (*pressure)[MOST_PORTS]);

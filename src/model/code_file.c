@@ -1,0 +1,163 @@
+/* Finds the regions of a file of code: ELF, assembly text or hex. */
+#include "base/error.h"
+#include "model/lines.h"
+#include "model/object.h"
+#include "model/paths.h"
+
+#include <string.h>
+
+static bool is_text(const struct mapped_file *file)
+{
+    for (size_t i = 0; i < MIN(file->size, 4096); i++)
+        if (file->data[i] < '\t')
+            return false;
+    return true;
+}
+
+/* No mnemonic is made of hex letters and digits alone without also being followed by a register. */
+static bool is_hex(struct lines lines)
+{
+    bool has_digit = false;
+    for (const char *at = lines.next; at < lines.end; at++) {
+        bool is_prefix = (*at | 0x20) == 'x' && at > lines.next && at[-1] == '0';
+        if (!is_prefix && !strchr("0123456789abcdefABCDEF, \t\r\n", *at))
+            return false;
+        has_digit |= *at >= '0' && *at <= '9';
+    }
+    return has_digit;
+}
+
+bool taken_is_code_file(const char *path)
+{
+    struct mapped_file file;
+    struct taken_error ignored;
+    if (!file_map(&file, path, &ignored))
+        return false;
+    bool is_code = is_elf(file.data, file.size) || (file.size && is_text(&file));
+    file_unmap(&file);
+    return is_code;
+}
+
+static bool add_function(struct taken_analysis *analysis, const struct object *object, const char *name,
+                         const GElf_Sym *symbol, struct taken_error *err)
+{
+    static const struct warning_kind straight = { "function-without-loop", NULL, false };
+    const struct code_section *section = object_section_of(object, symbol);
+    size_t offset = symbol->st_value - section->address, before = analysis->regions.count;
+    size_t size = MIN(symbol->st_size ? symbol->st_size : SIZE_MAX, section->size - offset);
+    struct taken_region summary = { .binary = object->path, .address = symbol->st_value };
+    name = demangle(name, false, &analysis->arena);
+    if (!name || !(summary.name = arena_strdup(&analysis->arena, name)))
+        return fail_no_memory(err);
+    bool ok = analysis_add_loops(analysis, summary, section->bytes + offset, size, err);
+    if (ok && analysis->regions.count == before) {
+        warnings_add(
+            &analysis->warnings, &straight, 1,
+            "%s has no loop, so all of it is analysed as if it ran straight through, again and again", name);
+        ok = analysis_add_code(analysis, summary, section->bytes + offset, size, err);
+    }
+    return ok || fail_within(err, "%s: in %s", object->path, name);
+}
+
+static bool add_functions(struct taken_analysis *analysis, const struct object *object,
+                          struct taken_error *err)
+{
+    struct map seen = { 0 };
+    bool ok = true;
+    for (size_t i = 0; ok && i < object->symbols.count; i++) {
+        GElf_Sym symbol = { 0 };
+        const char *name = elf_symbols_get(&object->symbols, i, &symbol);
+        bool is_label =
+            GELF_ST_TYPE(symbol.st_info) == STT_NOTYPE && analysis->options.symbol_count && *name != '$';
+        if ((GELF_ST_TYPE(symbol.st_info) != STT_FUNC && !is_label) || !object_section_of(object, &symbol) ||
+            !analysis_wants(analysis, name))
+            continue;
+        uint64_t *aliases = map_at(&seen, symbol.st_shndx, symbol.st_value);
+        ok = aliases ? (*aliases)++ || add_function(analysis, object, name, &symbol, err)
+                     : fail_no_memory(err);
+    }
+    map_free(&seen);
+    return ok;
+}
+
+/* Assembly without markers stands for itself: the loops of its functions, or else all of it. */
+static bool add_unmarked(struct taken_analysis *analysis, const struct object *object,
+                         struct taken_error *err)
+{
+    if (!add_functions(analysis, object, err))
+        return false;
+    struct taken_region summary = { .name = object->path, .binary = object->path };
+    vec_each(section, &object->sections)
+        if (!analysis->regions.count && section->size &&
+            !analysis_add_code(analysis, summary, section->bytes, section->size, err))
+            return fail_within(err, "%s", object->path);
+    return analysis->regions.count ||
+           fail_with(err, TAKEN_EMPTY, "%s: it holds no instructions", object->path);
+}
+
+/* `comments` is NULL unless the object was assembled from text. */
+static bool add_object(struct taken_analysis *analysis, const struct object *object,
+                       const comment_list *comments, struct taken_error *err)
+{
+    if (!analysis_choose_core(analysis, object->isa, "", err))
+        return fail_within(err, "%s", object->path);
+    if (analysis->options.symbol_count)
+        return add_functions(analysis, object, err) &&
+               (analysis->regions.count ||
+                fail_with(err, TAKEN_NOT_FOUND,
+                          "%s: no function is called '%s'; it may be inlined or stripped", object->path,
+                          analysis->options.symbols[0]));
+    if (!analysis_add_marked(analysis, object, err) ||
+        (comments && !analysis_add_commented(analysis, object, comments, err)))
+        return false;
+    if (analysis->regions.count)
+        return true;
+    const struct taken_warning *why = taken_analysis_warning(analysis, 0);
+    if (why)
+        return fail_with(err, TAKEN_EMPTY, "%s: no region is marked: %s; %s", object->path, why->message,
+                         why->remedy);
+    if (comments)
+        return add_unmarked(analysis, object, err);
+    return fail_with(
+        err, TAKEN_EMPTY,
+        "%s: it has no markers: name a function with --symbol, or use taken/markers.h and compile "
+        "with -DTAKEN_MARKERS",
+        object->path);
+}
+
+static bool add_file(struct taken_analysis *analysis, const struct mapped_file *file, const char *path,
+                     struct taken_error *err)
+{
+    struct lines lines = lines_of((const char *)file->data, file->size);
+    struct object object = { 0 };
+    comment_list comments = { 0 };
+    bool ok;
+    if (is_elf(file->data, file->size))
+        ok = object_open(&object, file->data, file->size, path, err) &&
+             add_object(analysis, &object, NULL, err);
+    else if (!is_text(file))
+        ok = fail_with(err, TAKEN_BAD_FORMAT,
+                       "%s: it is neither ELF nor UTF-8 text; give a recording with -i", path);
+    else if (is_hex(lines))
+        ok = analysis_add_hex(analysis, path, lines.next, (size_t)(lines.end - lines.next), err) ||
+             fail_within(err, "%s", path);
+    else
+        ok = object_assemble(analysis, (const char *)file->data, file->size, path, &object, &comments, err) &&
+             add_object(analysis, &object, &comments, err);
+    object_close(&object);
+    vec_free(&comments);
+    return ok;
+}
+
+struct taken_analysis *taken_analyze_file(const char *path, const struct taken_analysis_options *options,
+                                          struct taken_error *err)
+{
+    struct taken_analysis *analysis = analysis_start(options, FROM_CODE, err);
+    struct mapped_file file;
+    if (!analysis || !file_map_input(&file, path, err))
+        return analysis_finish(analysis, false);
+    const char *name = arena_strdup(&analysis->arena, strcmp(path, "-") == 0 ? "standard input" : path);
+    bool ok = name ? add_file(analysis, &file, name, err) : fail_no_memory(err);
+    file_unmap(&file);
+    return analysis_finish(analysis, ok);
+}

@@ -1,0 +1,115 @@
+/* The port bound: the set of ports with the most work that can go nowhere else, for each port in it. */
+#include "model/body.h"
+
+/* Real cores have a few dozen unions of port sets. A made-up table gets the best of this many. */
+enum { MOST_UNIONS = 1024, BALANCING_ROUNDS = 2000 };
+
+/* All the work that can go to the same ports, and how it is shared among them. */
+struct demand {
+    port_set ports;
+    double cycles;
+    double share[MOST_PORTS];
+};
+
+typedef VEC(struct demand) demand_list;
+
+static struct demand *demand_for(const demand_list *demands, port_set ports)
+{
+    vec_each(demand, demands)
+        if (demand->ports == ports)
+            return demand;
+    return NULL;
+}
+
+static bool gather_demands(const struct body *body, demand_list *demands)
+{
+    vec_each(cost, &body->costs)
+        for (const struct port_use *use = cost->uses; use < cost->uses + cost->use_count; use++) {
+            struct demand *demand = demand_for(demands, use->ports);
+            if (demand)
+                demand->cycles += use->cycles;
+            else if (!vec_push(demands, (struct demand){ .ports = use->ports, .cycles = use->cycles }))
+                return false;
+        }
+    return true;
+}
+
+static void add_union(port_set *unions, size_t *count, port_set ports)
+{
+    for (size_t i = 0; i < *count; i++)
+        if (unions[i] == ports)
+            return;
+    if (*count < MOST_UNIONS)
+        unions[(*count)++] = ports;
+}
+
+/* Only unions of overlapping sets need trying: a union of disjoint ones is no busier than its busiest part.
+ */
+bool bound_ports(struct body *body)
+{
+    struct prediction *prediction = &body->prediction;
+    demand_list demands = { 0 };
+    port_set unions[MOST_UNIONS];
+    size_t count = 0;
+    bool ok = gather_demands(body, &demands);
+    vec_each(demand, &demands)
+        add_union(unions, &count, demand->ports);
+    for (size_t i = 0; i < count; i++) {
+        double cycles = 0;
+        vec_each(demand, &demands) {
+            if (!(demand->ports & ~unions[i]))
+                cycles += demand->cycles;
+            else if (demand->ports & unions[i])
+                add_union(unions, &count, demand->ports | unions[i]);
+        }
+        cycles /= __builtin_popcount(unions[i]);
+        if (cycles > prediction->bounds[BOUND_PORTS]) {
+            prediction->bounds[BOUND_PORTS] = cycles;
+            prediction->busiest_ports = unions[i];
+        }
+    }
+    vec_free(&demands);
+    return ok;
+}
+
+/* Moves each demand's shares away from its busier ports. Repeated, this levels the ports. */
+static void rebalance(const demand_list *demands, unsigned port_count)
+{
+    double load[MOST_PORTS] = { 0 };
+    vec_each(demand, demands)
+        for (unsigned port = 0; port < port_count; port++)
+            load[port] += demand->cycles * demand->share[port];
+    vec_each(demand, demands) {
+        double total = 0;
+        for (unsigned port = 0; port < port_count; port++) {
+            demand->share[port] /= load[port] > 0 ? load[port] : 1;
+            total += demand->share[port];
+        }
+        for (unsigned port = 0; port < port_count; port++) {
+            const double negligible = 1e-9;
+            demand->share[port] = demand->share[port] < total * negligible ? 0 : demand->share[port] / total;
+        }
+    }
+}
+
+bool spread_over_ports(const struct body *body, float (*pressure)[MOST_PORTS])
+{
+    unsigned port_count = body->core->port_count;
+    demand_list demands = { 0 };
+    bool ok = gather_demands(body, &demands);
+    vec_each(demand, &demands)
+        for (unsigned port = 0; port < port_count; port++)
+            demand->share[port] = (double)(demand->ports >> port & 1) / __builtin_popcount(demand->ports);
+    for (int round = 0; demands.count > 1 && round < BALANCING_ROUNDS; round++)
+        rebalance(&demands, port_count);
+    for (size_t i = 0; ok && i < body->costs.count; i++) {
+        const struct cost *cost = &body->costs.items[i];
+        for (const struct port_use *use = cost->uses; use < cost->uses + cost->use_count; use++) {
+            const struct demand *demand = demand_for(&demands, use->ports);
+            for (unsigned port = 0; demand && port < port_count; port++)
+                pressure[i][port] += (float)(use->cycles * demand->share[port]);
+        }
+    }
+    vec_free(&demands);
+    return ok;
+}

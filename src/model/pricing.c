@@ -1,0 +1,133 @@
+/* Turns operations into µops: the rows of the table, then micro-fusion, macro-fusion and the stack engine. */
+#include "model/body.h"
+
+#include <string.h>
+
+static void add_uses(struct cost *cost, const struct cost_row *row)
+{
+    for (unsigned i = 0; i < row->use_count && cost->use_count < MOST_USES; i++)
+        cost->uses[cost->use_count++] = row->uses[i];
+}
+
+/* Adds the row of one of the model's own classes, if the core has it, and returns its latency. */
+static float add_fixed(struct cost *cost, const struct core *core, unsigned class, trait_set traits)
+{
+    const struct cost_row *row = core_row(core, &core->classes.items[class], traits);
+    if (!row)
+        return 0;
+    add_uses(cost, row);
+    cost->slots = (uint16_t)(cost->slots + row->slots);
+    return row->latency;
+}
+
+/* On x86 an access is as wide as its memory operand, whatever the registers. */
+static trait_set access_traits(const struct operation *operation)
+{
+    trait_set traits = operation->traits;
+    if (operation->access_size < 64 && (traits & TRAIT(ZMM)))
+        traits = (traits & ~TRAIT(ZMM)) | TRAIT(YMM);
+    return operation->access_size < 32 ? traits & ~TRAIT(YMM) : traits;
+}
+
+/* Intel's cores keep an access and its work in one µop only while that µop has room for all the operands. */
+static void split_crowded_uops(struct cost *cost, const struct operation *operation, bool works)
+{
+    trait_set traits = operation->traits;
+    bool loads_and_works = works && (traits & TRAIT(LOAD));
+    if ((loads_and_works || (traits & TRAIT(STORE))) && has_all(traits, TRAIT(RELATIVE) | TRAIT(IMMEDIATE)))
+        cost->decoded_uops = ++cost->slots;
+    else if (loads_and_works && (traits & TRAIT(INDEXED)) && !operation->stays_laminated)
+        cost->slots++;
+}
+
+static bool fuses(const struct core *core, const struct operation *first, const struct operation *second)
+{
+    bool has_constants = has_all(first->traits, TRAIT(LOAD) | TRAIT(IMMEDIATE)) &&
+                         (core->pipeline.unlamination || (first->traits & TRAIT(OFFSET)));
+    return second->flow.conditional && second->address == first->address + first->flow.length &&
+           !has_constants && !(first->traits & (TRAIT(STORE) | TRAIT(RELATIVE) | TRAIT(VECTOR))) &&
+           core_fuses(core, first, second);
+}
+
+static void price_work(struct cost *cost, const struct operation *operation, const struct cost_row *row)
+{
+    cost->latency = row->latency;
+    cost->accumulator_latency = row->accumulator_latency;
+    cost->slots = row->slots;
+    if (row->breaks_dependency)
+        cost->reads &= register_bit(CARRY_FLAG);
+    if (row->reads_destination)
+        cost->reads |= register_bit(operation->destination);
+    /* The branch's µop does the work of both. */
+    if (!cost->fused_with_next)
+        add_uses(cost, row);
+}
+
+static void price(struct cost *cost, const struct core *core, const struct operation *operation)
+{
+    const struct instruction_class *class = core_class(core, operation);
+    const struct cost_row *row = class ? core_row(core, class, operation->traits) : NULL;
+    cost->class = row ? class : NULL;
+    if (row)
+        price_work(cost, operation, row);
+    if (operation->traits & TRAIT(LOAD))
+        cost->load_latency = add_fixed(cost, core, CLASS_LOAD, access_traits(operation));
+    if (operation->traits & TRAIT(STORE))
+        add_fixed(cost, core, CLASS_STORE, access_traits(operation));
+    if (operation->stepped != NO_REGISTER)
+        cost->step_latency = add_fixed(cost, core, CLASS_WRITEBACK, operation->traits);
+    cost->decoded_uops = cost->slots = MAX(cost->slots, 1);
+    if (row && core->pipeline.unlamination)
+        split_crowded_uops(cost, operation, row->use_count > 0);
+}
+
+static bool names_stack_pointer(const struct operation *operation)
+{
+    bool addresses = operation->location.base == X86_STACK_POINTER && operation->stepped == NO_REGISTER;
+    return addresses || (operation->reads & register_bit(X86_STACK_POINTER));
+}
+
+/* The stack engine keeps the moves of push and pop to itself, until another instruction needs the pointer.
+ * The first lap finds the offset with which an iteration starts. */
+static void sync_stack(struct body *body)
+{
+    uint64_t offset = 0;
+    for (int lap = 0; lap < 2; lap++)
+        for (size_t i = 0; i < body->operations.count; i++) {
+            const struct operation *operation = &body->operations.items[i];
+            struct cost *cost = &body->costs.items[i];
+            if (lap == 1 && offset && names_stack_pointer(operation)) {
+                add_fixed(cost, body->core, CLASS_STACK_SYNC, 0);
+                cost->syncs_stack = true;
+            }
+            if (names_stack_pointer(operation) || (operation->writes & register_bit(X86_STACK_POINTER)))
+                offset = 0;
+            if (operation->stepped == X86_STACK_POINTER)
+                offset += operation->step.offset;
+        }
+}
+
+bool price_operations(struct body *body)
+{
+    const struct core *core = body->core;
+    size_t count = body->operations.count;
+    body->costs.count = 0;
+    if (!vec_reserve(&body->costs, count))
+        return false;
+    body->costs.count = count;
+    for (size_t i = 0; i < count; i++) {
+        const struct operation *operation = &body->operations.items[i];
+        struct cost *cost = &body->costs.items[i];
+        memset(cost, 0, offsetof(struct cost, uses));
+        cost->reads = operation->reads;
+        cost->store = NO_STORE;
+        cost->fused_with_next = i + 1 < count && fuses(core, operation, operation + 1);
+        price(cost, core, operation);
+        if (i > 0 && cost[-1].fused_with_next)
+            cost->decoded_uops = cost->slots = 0;
+        body->prediction.unknown += !cost->class;
+    }
+    if (core->classes.items[CLASS_STACK_SYNC].last_row != NO_ENTRY)
+        sync_stack(body);
+    return true;
+}
