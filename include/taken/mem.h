@@ -78,6 +78,42 @@ struct taken_mem_print_options {
 TAKEN_API bool taken_mem_print(const struct taken_mem *mem, const struct taken_mem_print_options *options,
                                FILE *stream, struct taken_error *err);
 
+enum taken_spe_field {
+    TAKEN_SPE_PC = 1 << 0,
+    TAKEN_SPE_TARGET = 1 << 1,
+    TAKEN_SPE_VIRTUAL_ADDRESS = 1 << 2,
+    TAKEN_SPE_PHYSICAL_ADDRESS = 1 << 3,
+    TAKEN_SPE_PREVIOUS_TARGET = 1 << 4,
+    TAKEN_SPE_TOTAL_LATENCY = 1 << 5,
+    TAKEN_SPE_ISSUE_LATENCY = 1 << 6,
+    TAKEN_SPE_TRANSLATION_LATENCY = 1 << 7,
+    TAKEN_SPE_OPERATION = 1 << 10,
+    TAKEN_SPE_EVENTS = 1 << 11,
+    TAKEN_SPE_DATA_SOURCE = 1 << 12,
+    TAKEN_SPE_TIMESTAMP = 1 << 13,
+};
+
+/* Addresses are run-time ones, without tags. An absent field is 0, and an unknown ID -1. */
+struct taken_spe_record {
+    uint64_t time_ns, timestamp;
+    uint64_t pc, target, previous_target, virtual_address, physical_address;
+    uint64_t events, data_source; /* as the architecture and the core number them */
+    int32_t cpu, pid, tid;
+    uint16_t present; /* enum taken_spe_field */
+    uint16_t total_latency, issue_latency, translation_latency;
+    uint8_t operation; /* enum taken_operation */
+    uint8_t operation_payload, exception_level, non_secure;
+};
+
+/* Gets `count` records that lie `stride` bytes apart, as later versions may add fields. False stops the
+ * visit. */
+typedef bool taken_spe_records_fn(void *context, const struct taken_spe_record *records, size_t count,
+                                  size_t stride);
+
+/* Gives the records in batches, in the order of time. Fails with TAKEN_STOPPED if `visit` asks to stop. */
+TAKEN_API bool taken_mem_visit_records(struct taken_input *input, const struct taken_mem_options *options,
+                                       taken_spe_records_fn *visit, void *context, struct taken_error *err);
+
 /* Writes one row for each record, in the order of time, with every field. Text is CSV. */
 TAKEN_API bool taken_mem_print_records(struct taken_input *input, const struct taken_mem_options *options,
                                        enum taken_format format, FILE *stream, struct taken_error *err);

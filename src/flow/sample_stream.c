@@ -99,13 +99,16 @@ bool sample_stream_open(struct sample_stream *stream, struct taken_input *input,
 {
     const struct recording *recording = &input->recording;
     *stream = (struct sample_stream){ .input = input, .request = request };
+    bool has_spe = !request->without_trace && recording->format == TRACE_SPE && recording->streams.count;
     stream->replays = !request->without_trace && replay_require_trace(input, err);
-    stream->timed = replay_is_timed(recording) && !(request->itrace.letters & ITRACE_TIMELESS);
-    if (!request->without_trace && !stream->replays && !recording->sample_count)
+    stream->timed = (replay_is_timed(recording) || spe_is_timed(recording)) &&
+                    !(request->itrace.letters & ITRACE_TIMELESS);
+    if (!request->without_trace && !stream->replays && !has_spe && !recording->sample_count)
         return false;
-    return (replay_filter_init(&stream->filter, input->program, &request->selection, &request->filter) &&
-            add_recorded(stream) && (!stream->replays || synthesis_add_events(stream))) ||
-           fail_no_memory(err);
+    if (!replay_filter_init(&stream->filter, input->program, &request->selection, &request->filter) ||
+        !add_recorded(stream) || (stream->replays && !synthesis_add_events(stream)))
+        return fail_no_memory(err);
+    return !has_spe || sample_stream_add_spe(stream, err);
 }
 
 static bool give_from_source(struct sample_stream *stream, struct stream_sample *sample)

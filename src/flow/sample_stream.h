@@ -100,6 +100,11 @@ bool sample_stream_add_source(struct sample_stream *stream, struct sample_source
 struct sample_source *ordinary_source(const struct recording *recording);
 struct sample_source *sideband_source(const struct recording *recording, bool with_exits);
 
+/* Whether the input is SPE whose samples have times. */
+bool spe_is_timed(const struct recording *recording);
+/* Adds the events that the request's letters ask of SPE records, and their source. */
+bool sample_stream_add_spe(struct sample_stream *stream, struct taken_error *err);
+
 /* Gives the sources' samples up to and including a time. */
 bool sample_stream_catch_up(struct sample_stream *stream, uint64_t time_ns);
 bool synthesis_add_events(struct sample_stream *stream);

@@ -87,6 +87,7 @@ bool spe_sequence_next(struct spe_sequence *sequence)
         struct spe_cursor *cursor = sequence->heap.items[0];
         sequence->record = &cursor->records[cursor->position];
         sequence->context = &cursor->locator.context;
+        sequence->stream = cursor->locator.stream;
         if (!spe_locator_holds(&cursor->locator, sequence->record))
             spe_locator_move(&cursor->locator, sequence->record);
         if (sequence->context->selected)

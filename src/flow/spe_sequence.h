@@ -12,6 +12,7 @@ struct spe_sequence {
     /* Valid until the next call. */
     const struct spe_record *record;
     const struct spe_context *context;
+    const struct trace_stream *stream;
 };
 
 /* `selection` outlives the sequence. False when memory is out; close the sequence either way. */

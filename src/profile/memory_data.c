@@ -66,12 +66,16 @@ bool mem_accesses_add(struct mem_accesses *accesses, struct program *program,
         !spe_table_reserve(&accesses->statics, found, KEY_WORDS))
         return false;
     const uint64_t who[] = { reader << 1, writer << 1 | WRITES };
+    uint64_t keys[SPE_SCAN_BATCH][KEY_WORDS];
     for (size_t i = 0; i < found; i++) {
-        uint64_t address = spe_data_address(picked[i]->field[SPE_VIRTUAL]),
-                 by = who[spe_writes(picked[i]->field[SPE_OPERATION])];
-        uint64_t *sums =
-            spe_table_at(&accesses->lines, (uint64_t[]){ address - address % CACHE_LINE, by }, KEY_WORDS)
-                ->words;
+        keys[i][KEY_ADDRESS] = spe_data_address(picked[i]->field[SPE_VIRTUAL]) & -(uint64_t)CACHE_LINE;
+        keys[i][KEY_WHO] = who[spe_writes(picked[i]->field[SPE_OPERATION])];
+        spe_table_prefetch(&accesses->lines, keys[i], KEY_WORDS);
+    }
+    for (size_t i = 0; i < found; i++) {
+        uint64_t address = keys[i][KEY_ADDRESS] | picked[i]->field[SPE_VIRTUAL] % CACHE_LINE,
+                 by = keys[i][KEY_WHO];
+        uint64_t *sums = spe_table_at(&accesses->lines, keys[i], KEY_WORDS)->words;
         if (UNLIKELY(!sums[SUM_RECORDS]) && !mark_if_static(accesses, program, context, sums))
             return false;
         add_access(sums, picked[i], address);

@@ -23,6 +23,14 @@ size_t mem_filter_apply(struct mem_filter *filter, struct program *program, cons
                         struct spe_record *records, size_t count);
 void mem_filter_free(struct mem_filter *filter);
 
+/* False ends the walk, after filling its error. */
+typedef bool mem_record_fn(void *visitor, const struct spe_context *context, const struct spe_record *record,
+                           struct taken_error *err);
+
+/* Gives each record that passes a caller's options, in the order of time. Fails if none does. */
+bool mem_each_record(struct taken_input *input, const struct taken_mem_options *options, mem_record_fn *visit,
+                     void *visitor, struct taken_error *err);
+
 /* Says why no record was left, and is false. */
 bool mem_fail_empty(const struct recording *recording, const struct spe_health *health,
                     struct taken_error *err);

@@ -4,6 +4,7 @@
 
 #include "base/macros.h"
 #include "base/map.h"
+#include "base/region.h"
 
 #include <string.h>
 
@@ -17,6 +18,7 @@ struct spe_table {
     struct spe_entry *entries;
     uint32_t *slots; /* an entry's number plus one, or 0 */
     size_t count, capacity, slot_mask;
+    struct region memory;
 };
 
 /* False when memory is out. */
@@ -53,4 +55,13 @@ static ALWAYS_INLINE struct spe_entry *spe_table_at(struct spe_table *table, con
     *entry = (struct spe_entry){ 0 };
     memcpy(entry->words, key, key_words * sizeof *key);
     return entry;
+}
+
+/* Asks for the entry that a key most likely has. Doing this for a whole batch first lets the cache misses
+ * overlap, since no branch waits for them. */
+static ALWAYS_INLINE void spe_table_prefetch(const struct spe_table *table, const uint64_t *key,
+                                             size_t key_words)
+{
+    uint32_t number = table->slots[spe_key_hash(key, key_words) & table->slot_mask];
+    __builtin_prefetch(&table->entries[number - (number != 0)]);
 }

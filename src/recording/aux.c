@@ -5,10 +5,14 @@
 #include <inttypes.h>
 
 static const struct warning_kind trace_absent = {
-    "trace-absent", "Record with a larger buffer (perf record -m ,64M), or trace less.", true
+    "trace-absent", "record with a larger buffer (perf record -m ,64M), or trace less", true
 };
-static const struct warning_kind payload_damaged = { "record-damaged",
-                                                     "Copy the file again, or record again.", true };
+static const struct warning_kind payload_damaged = { "record-damaged", "copy the file again, or record again",
+                                                     true };
+
+static const struct warning_kind trace_partial = {
+    "trace-partial", "stop virtual machines while recording; their code is not traced", true
+};
 
 static struct aux_buffer *find_buffer(const struct aux_reader *reader, int32_t cpu, int32_t tid)
 {
@@ -134,6 +138,9 @@ static bool deal_spans(struct aux_reader *reader, uint64_t *missing)
     for (size_t i = 0; i < reader->spans.count; i++) {
         const struct aux_span *span = &reader->spans.items[i];
         struct aux_buffer *buffer = buffer_of_span(reader, &reader->span_origins.items[i]);
+        if (reader->recording->format == TRACE_PT && span->flags & PERF_AUX_FLAG_PARTIAL)
+            warnings_add(reader->recording->warnings, &trace_partial, 1,
+                         "the kernel paused the trace while it ran, so there are holes in it");
         if (buffer && !vec_push(&buffer->spans, *span))
             return false;
         if (!buffer && !(span->flags & PERF_AUX_FLAG_OVERWRITE))

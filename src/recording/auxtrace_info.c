@@ -5,7 +5,7 @@
 #include "recording/coresight_info.h"
 
 static const struct warning_kind unsupported = { "trace-unsupported",
-                                                 "Record with intel_pt, cs_etm or arm_spe.", true };
+                                                 "record with intel_pt, cs_etm or arm_spe", true };
 
 enum pt_word {
     PT_PMU_TYPE,

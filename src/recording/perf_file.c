@@ -98,19 +98,22 @@ static enum recording_kind dialect_of(const uint8_t *bitmap)
     return load_u64(bitmap + FEATURE_SIMPLEPERF_FILES / 8) ? RECORDING_SIMPLEPERF : RECORDING_PERF;
 }
 
-static bool add_part(const struct opening *opening, struct perf_part part)
+static bool add_parts(const struct opening *opening, struct perf_part part)
 {
-    if (!vec_push(&opening->file->parts, part)) {
-        file_unmap(&part.file);
-        return fail_no_memory(opening->err);
+    for (struct cursor rest = part.records; cursor_left(&rest);) {
+        part.records = cursor_split(&rest, cursor_left(&rest));
+        if (!vec_push(&opening->file->parts, part))
+            return fail_no_memory(opening->err);
+        if (!perf_part_prepare(opening->file, vec_last(&opening->file->parts), &rest, opening->warnings,
+                               opening->err))
+            return false;
     }
-    return perf_part_prepare(opening->file, vec_last(&opening->file->parts), opening->warnings, opening->err);
+    return true;
 }
 
 static bool add_section(const struct opening *opening, struct cursor records)
 {
-    return !records.size ||
-           add_part(opening, (struct perf_part){ .path = opening->path, .records = records });
+    return add_parts(opening, (struct perf_part){ .path = opening->path, .records = records });
 }
 
 static bool read_data(const struct opening *opening, struct section data, const uint8_t *bitmap)
@@ -171,15 +174,15 @@ static bool read_header(const struct opening *opening)
 static bool add_thread_files(const struct opening *opening, const char *folder)
 {
     for (unsigned number = 0;; number++) {
-        struct perf_part part = { .path = arena_printf(&opening->file->arena, "%s/data.%u", folder, number) };
-        if (!part.path)
+        const char *path = arena_printf(&opening->file->arena, "%s/data.%u", folder, number);
+        if (!path || !vec_push(&opening->file->thread_files, (struct mapped_file){ 0 }))
             return fail_no_memory(opening->err);
-        if (access(part.path, F_OK) != 0)
+        if (access(path, F_OK) != 0)
             return true;
-        if (!file_map(&part.file, part.path, opening->err))
-            return false;
-        part.records = cursor_over(part.file.data, part.file.size, 0);
-        if (!add_part(opening, part))
+        struct mapped_file *bytes = vec_last(&opening->file->thread_files);
+        if (!file_map(bytes, path, opening->err) ||
+            !add_parts(opening,
+                       (struct perf_part){ path, true, .records = cursor_over(bytes->data, bytes->size, 0) }))
             return false;
     }
 }
@@ -228,12 +231,15 @@ bool perf_file_open(struct perf_file *file, const char *path, const struct mappe
 void perf_file_close(struct perf_file *file)
 {
     vec_each(part, &file->parts) {
-        file_unmap(&part->file);
+
         file_unmap(&part->unpacked);
         vec_free(&part->unpacked_ends);
     }
     vec_each(event, &file->events)
         vec_free(&event->ids);
+    vec_each(bytes, &file->thread_files)
+        file_unmap(bytes);
+    vec_free(&file->thread_files);
     vec_free(&file->parts);
     vec_free(&file->events);
     map_free(&file->event_of_id);

@@ -16,11 +16,13 @@ struct perf_event {
     VEC(uint64_t) ids;
 };
 
-/* A run of records: a data section, one file of a --threads folder, or simpleperf's initial mappings. */
+/* A run of records: a data section, one file of a --threads folder, simpleperf's initial mappings, or what
+ * follows damage in one of those. */
 struct perf_part {
     const char *path;
-    struct cursor records;       /* ends after the last usable one */
-    struct mapped_file file;     /* if the part has one of its own */
+    bool is_thread_file;
+    struct cursor records; /* ends after the last usable one */
+
     struct mapped_file unpacked; /* the contents of its compressed and split records, joined */
     VEC(uint64_t) unpacked_ends; /* how much of that is there after each such record */
 };
@@ -30,10 +32,12 @@ struct perf_file {
     bool pipe;
     bool compressed;
     bool cut_short;
+    uint64_t damage_offset; /* of the first damaged record; 0 if none */
     VEC(struct perf_event) events;
     struct map event_of_id;
     struct cursor features[FEATURE_LIMIT]; /* `data` is NULL for an absent one */
     VEC(struct perf_part) parts;
+    VEC(struct mapped_file) thread_files;
     struct arena arena;
 };
 

@@ -13,9 +13,9 @@ void release_behind(const uint8_t *data, size_t position, size_t *released);
 /* Warns of the first cut that is found. */
 void perf_file_note_cut(struct perf_file *file, const char *path, uint64_t size, const char *consequence,
                         struct warnings *warnings);
-/* Finds the usable end of a part and unpacks it. */
-bool perf_part_prepare(struct perf_file *file, struct perf_part *part, struct warnings *warnings,
-                       struct taken_error *err);
+/* Finds the usable end of a part and unpacks it. `rest` is left at the records that follow damage, if any. */
+bool perf_part_prepare(struct perf_file *file, struct perf_part *part, struct cursor *rest,
+                       struct warnings *warnings, struct taken_error *err);
 
 /* These are false when memory is out. */
 bool perf_events_add(struct perf_file *file, struct cursor attr, struct cursor ids);

@@ -6,18 +6,16 @@
 
 #include <inttypes.h>
 
-static const struct warning_kind damaged = { "record-damaged", "Copy the file again, or record again.",
-                                             true };
+static const struct warning_kind damaged = { "record-damaged", "copy the file again, or record again", true };
 static const struct warning_kind messages = { "recorder-messages",
-                                              "Keep perf's standard error out of the file: leave out 2>&1.",
+                                              "keep perf's standard error out of the file: leave out 2>&1",
                                               false };
 
 void perf_file_note_cut(struct perf_file *file, const char *path, uint64_t size, const char *consequence,
                         struct warnings *warnings)
 {
     static const struct warning_kind cut_short = {
-        "cut-short", "Copy the file again, or let the recorder finish: stop it with Ctrl-C, not kill -9.",
-        true
+        "cut-short", "copy the file again, or let the recorder finish: stop it with Ctrl-C, not kill -9", true
     };
     if (!file->cut_short)
         warnings_add(warnings, &cut_short, 1, "%s is cut short at offset 0x%" PRIx64 "; %s", path, size,
@@ -61,37 +59,64 @@ static bool is_recorder_text(const struct cursor *records)
            !memcmp(records->data + records->position, start, strlen(start));
 }
 
-static void report_end(struct walk *walk, const struct cursor *records, enum record_state state)
+/* Moves to the next record whose whole header is known in advance, so that other bytes will hardly pass for
+ * one. */
+static void skip_to_landmark(struct cursor *records)
+{
+    const uint64_t auxtrace = RECORD_AUXTRACE | (uint64_t)PERF_AUXTRACE_RECORD_SIZE << 48;
+    const uint64_t finished_round = RECORD_FINISHED_ROUND | (uint64_t)PERF_RECORD_HEADER_SIZE << 48;
+    size_t released = records->position;
+    for (records->position++; cursor_left(records) >= PERF_RECORD_HEADER_SIZE; records->position++) {
+        uint64_t header = load_u64(records->data + records->position);
+        if (header == auxtrace || header == finished_round)
+            return;
+        release_behind(records->data, records->position, &released);
+    }
+    records->position = records->size;
+}
+
+/* Explains why the records end early. `rest` starts at the bad one, and is left where reading can resume. */
+static void handle_early_end(struct walk *walk, struct cursor *rest, bool looks_cut)
 {
     const char *path = walk->part->path;
-    if (is_recorder_text(records)) {
+    if (is_recorder_text(rest)) {
         warnings_add(walk->warnings, &messages, 1, "%s ends in perf's own messages, which are ignored", path);
-    } else if (state == RECORD_DAMAGED) {
-        warnings_add(walk->warnings, &damaged, 1,
-                     "%s: the record at offset 0x%" PRIx64
-                     " is damaged; the %zu bytes from there on are left out",
-                     path, cursor_file_offset(records), cursor_left(records));
-        walk->file->cut_short = true;
+        rest->position = rest->size;
+    } else if (looks_cut) {
+        perf_file_note_cut(walk->file, path, rest->base + rest->size, "only what precedes the cut is used",
+                           walk->warnings);
+        rest->position = rest->size;
     } else {
-        perf_file_note_cut(walk->file, path, records->base + records->size,
-                           "only what precedes the cut is used", walk->warnings);
+        if (!walk->file->damage_offset)
+            walk->file->damage_offset = cursor_file_offset(rest);
+        warnings_add(walk->warnings, &damaged, 1,
+                     "%s has damaged records, first at offset 0x%" PRIx64
+                     "; each costs what follows it, up to the next trace payload or round",
+                     path, walk->file->damage_offset);
+        skip_to_landmark(rest);
     }
 }
 
-static bool walk_stored(struct walk *walk, struct taken_error *err)
+static bool walk_stored(struct walk *walk, struct cursor *rest, struct taken_error *err)
 {
+    /* A record that overruns a section which is all there is damaged, not cut. */
+    bool open_ended = walk->file->pipe || walk->file->cut_short || walk->part->is_thread_file;
     struct cursor records = walk->part->records;
     enum record_state state = RECORD_WHOLE;
     for (size_t released = 0; state == RECORD_WHOLE && cursor_left(&records);) {
         struct perf_record record;
+        *rest = records;
         state = perf_record_read(&records, &record);
         if (state == RECORD_WHOLE && perf_record_is_pack(&record) && !unpack(walk, &record, err))
             return false;
         release_behind(records.data, records.position, &released);
     }
-    if (state != RECORD_WHOLE)
-        report_end(walk, &records, state);
-    walk->part->records.size = records.position;
+    bool looks_cut = state != RECORD_DAMAGED && open_ended;
+    walk->part->records.size = state == RECORD_WHOLE || looks_cut ? records.position : rest->position;
+    if (state == RECORD_WHOLE)
+        *rest = records;
+    else
+        handle_early_end(walk, rest, looks_cut);
     return true;
 }
 
@@ -111,11 +136,11 @@ static void check_unpacked(struct walk *walk)
             walk->part->path, records.size - whole);
 }
 
-bool perf_part_prepare(struct perf_file *file, struct perf_part *part, struct warnings *warnings,
-                       struct taken_error *err)
+bool perf_part_prepare(struct perf_file *file, struct perf_part *part, struct cursor *rest,
+                       struct warnings *warnings, struct taken_error *err)
 {
     struct walk walk = { .file = file, .part = part, .warnings = warnings };
-    if (!spool_finish(&walk.spool, walk_stored(&walk, err), &part->unpacked, err))
+    if (!spool_finish(&walk.spool, walk_stored(&walk, rest, err), &part->unpacked, err))
         return false;
     check_unpacked(&walk);
     return true;

@@ -10,14 +10,14 @@
 #include <inttypes.h>
 
 static const struct warning_kind records_lost = {
-    "records-lost", "Record with a larger buffer (perf record -m 1024) or a lower sampling rate.", true
+    "records-lost", "record with a larger buffer (perf record -m 1024) or a lower sampling rate", true
 };
 static const struct warning_kind samples_lost = {
-    "samples-lost", "Record with a larger buffer (perf record -m 1024) or a lower sampling rate.", true
+    "samples-lost", "record with a larger buffer (perf record -m 1024) or a lower sampling rate", true
 };
-static const struct warning_kind records_damaged = { "record-damaged",
-                                                     "Copy the file again, or record again.", true };
-static const struct warning_kind trace_undescribed = { "trace-undescribed", "Record again.", true };
+static const struct warning_kind records_damaged = { "record-damaged", "copy the file again, or record again",
+                                                     true };
+static const struct warning_kind trace_undescribed = { "trace-undescribed", "record again", true };
 
 static const struct {
     const char *prefix;

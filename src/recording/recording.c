@@ -16,7 +16,7 @@
 #define GZIP_MAGIC "\x1f\x8b\x08"
 #define ZSTD_MAGIC "\x28\xb5\x2f\xfd"
 
-static const struct warning_kind packing_damaged = { "cut-short", "Copy the file again.", true };
+static const struct warning_kind packing_damaged = { "cut-short", "copy the file again", true };
 
 static bool starts_with(const struct mapped_file *file, const char *magic)
 {

@@ -12,7 +12,7 @@
 enum { MOST_DEVICES = 1024 };
 
 static const struct warning_kind buffer_skipped = { "snapshot-buffer-skipped",
-                                                    "Save the buffer as coresight or source_data.", true };
+                                                    "save the buffer as coresight or source_data", true };
 
 struct snapshot {
     struct recording *recording;

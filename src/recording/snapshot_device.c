@@ -106,7 +106,7 @@ static bool map_dump(struct recording *recording, const struct ini_file *dump, s
         mapping.mmap.size = mapping.mmap.size ? MIN(mapping.mmap.size, present) : present;
     } else {
         static const struct warning_kind missing = { "snapshot-dump-missing",
-                                                     "Copy the whole snapshot folder.", true };
+                                                     "copy the whole snapshot folder", true };
         warnings_add(recording->warnings, &missing, 1,
                      "the memory dump %s is missing, so code that ran in it is not counted",
                      mapping.mmap.path);

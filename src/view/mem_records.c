@@ -3,8 +3,6 @@
 #include "view/mem.h"
 
 #include "base/error.h"
-#include "base/options.h"
-#include "flow/spe_sequence.h"
 #include "profile/memory_filter.h"
 #include "program/routine.h"
 
@@ -185,9 +183,10 @@ static void start_row(struct printer *printer)
     printer->column = 0;
 }
 
-static bool write_row(struct printer *printer, const struct spe_context *context,
-                      const struct spe_record *record)
+static bool write_row(void *visitor, const struct spe_context *context, const struct spe_record *record,
+                      struct taken_error *err)
 {
+    struct printer *printer = visitor;
     struct spe_operation operation = spe_operation_of(record->field[SPE_OPERATION]);
     enum spe_source source = spe_load_source(context->core, spe_has(record, SPE_DATA_SOURCE),
                                              record->field[SPE_DATA_SOURCE], record->field[SPE_EVENTS]);
@@ -208,40 +207,18 @@ static bool write_row(struct printer *printer, const struct spe_context *context
     field_cell(printer, record, SPE_TIMESTAMP);
     bool ok = code_cells(printer, context, spe_code_address(record->field[SPE_PC]));
     write_char(&printer->writer, printer->json ? '}' : '\n');
-    return ok;
-}
-
-static bool write_rows(struct printer *printer, struct taken_input *input,
-                       const struct taken_mem_options *options, struct taken_error *err)
-{
-    struct mem_filter filter = { .options = options };
-    struct spe_sequence sequence;
-    bool ok = spe_sequence_open(&sequence, input, &options->selection);
-    while (ok && !printer->writer.error && spe_sequence_next(&sequence))
-        ok = mem_filter_admits(&filter, input->program, sequence.context, sequence.record)
-                 ? write_row(printer, sequence.context, sequence.record)
-                 : !filter.out_of_memory;
-    spe_sequence_close(&sequence);
-    mem_filter_free(&filter);
-    if (!ok)
-        return fail_no_memory(err);
-    if (!printer->rows)
-        return mem_fail_empty(&input->recording, &sequence.health, err);
-    write_string(&printer->writer, printer->json ? "\n]\n" : "");
-    return writer_finish(&printer->writer, err);
+    return (ok || fail_no_memory(err)) && (!printer->writer.error || writer_finish(&printer->writer, err));
 }
 
 bool taken_mem_print_records(struct taken_input *input, const struct taken_mem_options *options,
                              enum taken_format format, FILE *stream, struct taken_error *err)
 {
-    struct taken_mem_options copy;
-    if (!options_copy(&copy, sizeof copy, options, err) || !spe_require(&input->recording, err))
-        return false;
     struct printer printer = { .program = input->program, .json = format == TAKEN_FORMAT_JSON };
     writer_start(&printer.writer, stream);
-    bool ok = write_rows(&printer, input, &copy, err);
+    bool ok = mem_each_record(input, options, write_row, &printer, err);
+    write_string(&printer.writer, printer.json ? "\n]\n" : "");
     map_free(&printer.name_index);
     vec_free(&printer.names);
     arena_free(&printer.text);
-    return ok;
+    return ok && writer_finish(&printer.writer, err);
 }

@@ -2,12 +2,12 @@
 
 #include <inttypes.h>
 
-static const struct warning_kind unknown = { "spe-unknown-packet", "`taken dump` shows their bytes.", false };
-static const struct warning_kind damaged = { "spe-damaged", "`taken dump` shows the packets there.", true };
+static const struct warning_kind unknown = { "spe-unknown-packet", "`taken dump` shows their bytes", false };
+static const struct warning_kind damaged = { "spe-damaged", "`taken dump` shows the packets there", true };
 static const struct warning_kind lost = { "spe-lost",
-                                          "Record with a larger buffer (-m ,64M) or a longer period (-c).",
+                                          "record with a larger buffer (-m ,64M) or a longer period (-c)",
                                           true };
-static const struct warning_kind collided = { "spe-collision", "Record with a longer period (-c).", false };
+static const struct warning_kind collided = { "spe-collision", "record with a longer period (-c)", false };
 
 static uint64_t earlier(uint64_t count, uint64_t offset, uint64_t other_count, uint64_t other_offset)
 {

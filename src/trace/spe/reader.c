@@ -266,7 +266,7 @@ static size_t read_quickly(struct spe_reader *reader, struct spe_record *restric
         const struct spe_layout *layout = layout_set(reader, bytes);
         if (UNLIKELY(!has_layout(bytes, layout)) && !has_layout(bytes, ++layout))
             break;
-        __builtin_prefetch(bytes + PREFETCH_BYTES);
+        __builtin_prefetch(bytes + PREFETCH_BYTES, 0, 0);
 #pragma GCC unroll 16
         for (size_t field = 0; field < SPE_FIELDS; field++)
             records[count].field[field] =

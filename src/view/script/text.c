@@ -254,7 +254,7 @@ static void write_other(struct text_printer *printer, const struct stream_sample
     else if (fields & FIELD_ADDR)
         write_hex_column(printer->writer, sample->sample.address);
     if (fields & FIELD_DATA_SRC)
-        write_hex_column(printer->writer, sample->sample.data_source);
+        write_data_source(printer, sample->sample.data_source);
     if (fields & FIELD_WEIGHT)
         write_unsigned(printer->writer, sample->sample.weight, 16);
     write_ip(printer, sample, fields);

@@ -23,6 +23,7 @@ struct kept_text {
 struct text_printer {
     struct script *script;
     struct writer *writer;
+    size_t data_source_width;
     size_t name_width;
     ptrdiff_t indent_width;
 
@@ -63,3 +64,4 @@ void write_hex_column(struct writer *writer, uint64_t value);
 void write_binary(struct text_printer *printer, const struct location *location);
 /* The sample's line of source code, if it is another than the last. */
 void write_source_code(struct text_printer *printer, const struct stream_sample *sample);
+void write_data_source(struct text_printer *printer, uint64_t value);
