@@ -47,7 +47,7 @@ static void read_record(struct perf_data *recording, struct cursor *records)
     uint32_t type = cursor_u32(records);
     cursor_u16(records);
     struct cursor body = cursor_split(records, (uint64_t)cursor_u16(records) - RECORD_HEADER_SIZE);
-    if (type == RECORD_MMAP2)
+    if (type == RECORD_MMAP2 && body.data)
         add_mapping(recording, body);
     if (type == RECORD_AUXTRACE) {
         struct cursor payload = cursor_split(records, cursor_u64(&body));

@@ -45,7 +45,8 @@ def by_address(items, encode):
 
 
 def encode_binary(binary):
-    return (numbers(len(binary.build_id)) + binary.build_id + text(binary.path) + numbers(binary.by_file_offset)
+    return (numbers(len(binary.build_id)) + binary.build_id + text(binary.path)
+            + numbers(binary.by_file_offset)
             + by_address(binary.functions, lambda _, size, name: numbers(size, 0) + text(name)))
 
 

@@ -30,7 +30,8 @@ def test_a_rebuilt_program_against_its_stored_past(taken, rows, record, store, b
     after = record(binary, "3000")
     result = taken("diff", stored, after.data, "--format", "json")
     document = json.loads(result.stdout)
-    assert (document["before"], document["after"]) == (sum(before.counts.values()), sum(after.counts.values()))
+    assert document["before"] == sum(before.counts.values())
+    assert document["after"] == sum(after.counts.values())
     by_name = {row["function"]: row for row in document["functions"]}
     assert by_name["varying"]["after"] == 3 * by_name["varying"]["before"] > 0
     assert by_name["extra"]["before"] == 0 and "steady" not in by_name
@@ -81,7 +82,8 @@ def test_one_name_in_two_binaries_stays_two_functions(rows, tmp_path):
 def test_gaps_and_samples_are_not_passed_off_as_exact(taken, pair, tmp_path):
     lossy = write(tmp_path / "lossy", [Binary(b"1", "/app", [(0, 8, "f")], [(0, [1], 1, 0)])], overflows=1)
     assert f"in {lossy}:" in taken("diff", pair[0], lossy, "--threshold", "0", "--strict", status=3).stderr
-    sampled = write(tmp_path / "sampled", [Binary(b"1", "/app", samples=[(0, 1, 1)])], sources=SAMPLES, event="cycles")
+    sampled = write(tmp_path / "sampled", [Binary(b"1", "/app", samples=[(0, 1, 1)])],
+                    sources=SAMPLES, event="cycles")
     assert "record both in the same way" in taken("diff", pair[0], sampled, status=1).stderr
     assert "noise" in taken("diff", sampled, sampled).stderr
     taken("diff", pair[0], write(tmp_path / "empty", []), "--threshold", "5", status=1)

@@ -17,7 +17,8 @@ def random_profile(chance, path):
         for address in chance.sample(range(0, 64, 2), 12):
             length, count = chance.randint(1, 4), chance.randint(1, 1 << chance.randint(1, 40))
             binary.ranges.append((address, [2] * length, count, chance.randint(0, 99)))
-            binary.edges.append((address, chance.randrange(len(builds)), chance.randrange(4), chance.randrange(8), count))
+            binary.edges.append((address, chance.randrange(len(builds)), chance.randrange(4),
+                                 chance.randrange(8), count))
             executions.update({(build, address + 2 * i): count for i in range(length)})
         binaries.append(binary)
     losses = [("lost", f"loss {number}") for number in chance.sample(range(600), 60)]
@@ -66,7 +67,8 @@ def test_two_builds_at_one_path_stay_apart(taken, rows, record, store, build, tm
 
 
 def test_thousands_of_inputs(taken, rows, tmp_path):
-    one = write(tmp_path / "1", [Binary(b"1", "/one", ranges=[(address, [1], 1, 0) for address in range(100)])])
+    ranges = [(address, [1], 1, 0) for address in range(100)]
+    one = write(tmp_path / "1", [Binary(b"1", "/one", ranges=ranges)])
     taken("merge", *[one] * 2000, "-o", tmp_path / "sum")
     assert [row["count"] for row in rows("report", tmp_path / "sum", "--by", "address")] == ["2000"] * 100
 
@@ -75,7 +77,8 @@ def test_marks_and_losses_of_any_input_mark_the_sum(taken, tmp_path):
     code = [Binary(b"1", "/one", [(0, 8, "f")], ranges=[(0, [1], 1, 1)])]
     clean = write(tmp_path / "clean", code)
     marked = write(tmp_path / "marked", code, flags=EMULATED | HAS_CYCLES, overflows=3)
-    assert f"in {marked}:" in taken("merge", clean, marked, "-o", tmp_path / "sum", "--strict", status=3).stderr
+    result = taken("merge", clean, marked, "-o", tmp_path / "sum", "--strict", status=3)
+    assert f"in {marked}:" in result.stderr
     info = json.loads(taken("info", tmp_path / "sum", "--format", "json").stdout)
     assert (info["instructions"], info["gaps"], info["emulated"]) == (2, 3, True)
     assert "only some of the merged recordings had cycles" in taken("report", tmp_path / "sum").stderr
@@ -98,6 +101,7 @@ def test_a_failure_leaves_the_old_sum(taken, tmp_path):
     before = total.read_bytes()
     (tmp_path / "junk").write_text("no profile")
     assert "junk" in taken("merge", total, tmp_path / "junk", "-o", total, status=1).stderr
-    assert "no input holds any counts" in taken("merge", write(tmp_path / "empty", []), "-o", total, status=1).stderr
+    empty = write(tmp_path / "empty", [])
+    assert "no input holds any counts" in taken("merge", empty, "-o", total, status=1).stderr
     assert total.read_bytes() == before
     taken("merge", total, status=2)

@@ -35,7 +35,8 @@ def test_counts_are_the_true_ones(rows, recorded, stored):
     ["profile", "--to", "bolt", "--binary", "program", "-o", "-"],
 ])
 def test_commands_give_what_they_give_for_the_recording(taken, recorded, stored, command):
-    direct, indirect = (sorted(taken(*command, "-i", path).stdout.splitlines()) for path in (recorded.data, stored))
+    direct, indirect = (sorted(taken(*command, "-i", path).stdout.splitlines())
+                        for path in (recorded.data, stored))
     assert len(direct) > 3 and direct == indirect
 
 
@@ -52,7 +53,8 @@ def test_health_and_the_emulated_mark_are_kept(taken, store, recorded, tmp_path)
     cut.write_bytes(recorded.data.read_bytes()[:recorded.data.stat().st_size // 2])
     for recording in (recorded.data, cut):
         stored = store(recording)
-        direct, indirect = (json.loads(taken("info", path, "--format", "json").stdout) for path in (recording, stored))
+        direct, indirect = (json.loads(taken("info", path, "--format", "json").stdout)
+                            for path in (recording, stored))
         for fact in ("instructions", "gaps", "emulated", "sync_points", "trace_bytes"):
             assert indirect[fact] == direct[fact]
         assert direct["emulated"] or recording == cut
@@ -72,8 +74,8 @@ def test_threads_are_kept_on_request(taken, rows, store, recorded, stored):
     apart = store(recorded.data, "--by-thread")
     threads = rows("report", recorded.data, "--by", "thread")
     assert len(threads) == 2 and rows("report", apart, "--by", "thread") == threads
-    only_child = ["--by", "address", "--pid", threads[1]["pid"]]
-    assert counts_of(rows("report", apart, *only_child)) == counts_of(rows("report", recorded.data, *only_child))
+    child = ["--by", "address", "--pid", threads[1]["pid"]]
+    assert counts_of(rows("report", apart, *child)) == counts_of(rows("report", recorded.data, *child))
     assert counts_of(rows("report", apart, "--by", "address")) == recorded.counts
 
 
@@ -94,13 +96,15 @@ def test_file_offsets_become_addresses_once_the_binary_is_there(rows, build, tmp
         Binary(identity, "/absent", samples=[(address, 2, 2)]),
         Binary(identity, "/absent", samples=[(address - 0x400000, 5, 5)], by_file_offset=True),
     ], sources=SAMPLES, event="cycles")
-    assert counts_of(rows("report", stored, "--by", "address", "--binary", binary)) == {("/absent", address): 7}
+    found = rows("report", stored, "--by", "address", "--binary", binary)
+    assert counts_of(found) == {("/absent", address): 7}
     assert len({row["binary"] for row in rows("report", stored, "--by", "address")}) == 2
 
 
 def test_version_1_is_still_read_and_written(taken, rows):
-    assert [(row["function"], row["instructions"], row["calls"], row["emulated_cycles"])
-            for row in rows("report", VERSION_1)] == [("work", "300", "100", "450"), ("main", "202", "0", "210")]
+    found = [(row["function"], row["instructions"], row["calls"], row["emulated_cycles"])
+             for row in rows("report", VERSION_1)]
+    assert found == [("work", "300", "100", "450"), ("main", "202", "0", "210")]
     assert taken("merge", VERSION_1, "-o", "-", text=False).stdout == VERSION_1.read_bytes()
 
 

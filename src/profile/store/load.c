@@ -81,14 +81,13 @@ static void adapt_part(const struct loader *loader, struct count_part *part,
 
 static bool load_images(struct loader *loader)
 {
-    loader->indices = calloc(loader->store.images.count + 1, sizeof *loader->indices);
-    for (size_t i = 0; loader->indices && i < loader->store.images.count; i++) {
+    for (size_t i = 0; i < loader->store.images.count; i++) {
         struct image *image = add_image(loader->program, &loader->store, &loader->store.images.items[i]);
         if (!image)
             return false;
         loader->indices[i] = image_index(image);
     }
-    return loader->indices;
+    return true;
 }
 
 static bool load_counts(struct loader *loader, const struct taken_profile_options *options,
@@ -150,12 +149,13 @@ bool profile_load_stored(struct taken_profile *profile, const struct taken_profi
 {
     const struct recording *recording = &profile->input->recording;
     struct loader loader = { .program = profile->input->program };
-    bool ok = store_read(&loader.store, recording, err) &&
-              can_answer(&loader.store, options, recording->path, err) &&
-              ((load_images(&loader) && load_counts(&loader, options, &profile->counts) &&
-                load_facts(&loader.store, profile)) ||
-               fail_no_memory(err));
-    free(loader.indices);
+    bool ok =
+        store_read(&loader.store, recording, err) && can_answer(&loader.store, options, recording->path, err);
+    uint32_t *indices = loader.indices = calloc(loader.store.images.count + 1, sizeof *indices);
+    ok = ok && ((indices && load_images(&loader) && load_counts(&loader, options, &profile->counts) &&
+                 load_facts(&loader.store, profile)) ||
+                fail_no_memory(err));
+    free(indices);
     store_free(&loader.store);
     return ok;
 }

@@ -29,7 +29,7 @@ static ALWAYS_INLINE void put_mark(struct scan *scan, enum mark_kind kind, uint6
 static ALWAYS_INLINE void put_tnt(struct scan *scan, unsigned header)
 {
     unsigned count = 30 - (unsigned)__builtin_clz(header);
-    scan_put_bits(scan, six_bits_reversed[header >> 1 & 63] >> (6 - count), count);
+    scan_put_bits(scan, (uint64_t)six_bits_reversed[header >> 1 & 63] >> (6 - count), count);
 }
 
 /* Eight TNTs of six bits each, which is most of the trace of code with few indirect branches. */
