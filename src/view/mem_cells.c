@@ -28,7 +28,7 @@ mem_ranking mem_rank(struct mem_view *view, const void *items, size_t count, siz
 {
     mem_ranking ranking = { 0 };
     uint64_t limit = view->options.limit ? view->options.limit : UINT64_MAX;
-    struct ranked *ranked = malloc((count + 1) * sizeof *ranked);
+    struct ranked *ranked = calloc(count + 1, sizeof *ranked);
     size_t kept = 0, contenders = 0;
     for (size_t i = 0; ranked && i < count; i++) {
         const void *item = (const char *)items + i * item_size;

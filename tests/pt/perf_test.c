@@ -34,17 +34,16 @@ static void read_line(struct script *script, char *line)
     assert_true(vec_push(&script->branches, branch));
 }
 
-static struct script run_script(const char *program, const char *recording)
+static struct script run_script(const char *program, const char *fields, const char *recording)
 {
     char command[1024], line[256];
-    snprintf(command, sizeof command, "'%s' script -i '%s' --itrace=b --ns -F time,addr,ipc", program,
-             recording);
+    snprintf(command, sizeof command, "'%s' script -i '%s' --itrace=b --ns -F %s", program, recording,
+             fields);
     FILE *output = popen(command, "r");
-    assert_non_null(output);
     struct script script = { 0 };
-    while (fgets(line, sizeof line, output))
+    while (output && fgets(line, sizeof line, output))
         read_line(&script, line);
-    assert_int_equal(pclose(output), 0);
+    assert_true(output && pclose(output) == 0);
     return script;
 }
 
@@ -69,7 +68,8 @@ static void check_clocks(uint32_t clocks)
         simulate(&simulation, seed, ((uint32_t)random_next(&choice) & FEATURES) | clocks, 20000);
         const char *recording =
             simulation_recording(&simulation, simulation.tracer.bytes.items, simulation.tracer.bytes.count);
-        struct script perfs = run_script("perf", recording), ours = run_script(getenv("TAKEN"), recording);
+        struct script perfs = run_script("perf", "time,addr,ipc", recording),
+                      ours = run_script(getenv("TAKEN"), "time,addr", recording);
         assert_same_branches(&ours, &perfs, seed);
         struct decoding decoding;
         decode_simulation(&decoding, &simulation, recording,
