@@ -103,6 +103,8 @@ static bool sample_packet(struct synthesis *synthesis, const struct path_event *
         return !(letters & ITRACE_ERRORS) || synthesis->itrace->hidden_gaps >> event->value & 1 ||
                synthesis_give(synthesis, SAMPLE_ERROR);
     case PATH_SYNC:
+        /* The code up to a PSB ran before its TSC. */
+        synthesis->clock->at_stamp = synthesis->clock->instructions;
         if (!(letters & ITRACE_POWER))
             return true;
         sample->payload = stream_offset(synthesis->context, event->value);

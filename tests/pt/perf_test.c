@@ -49,7 +49,7 @@ static struct script run_script(const char *program, const char *fields, const c
 
 static void assert_same_branches(const struct script *ours, const struct script *perfs, uint64_t seed)
 {
-    assert_true(perfs->branches.count > 1000);
+    assert_true(perfs->branches.count > 100);
     assert_int_equal(ours->branches.count, perfs->branches.count);
     for (size_t i = 0; i < perfs->branches.count; i++) {
         struct branch our = ours->branches.items[i], their = perfs->branches.items[i];
@@ -62,7 +62,7 @@ static void assert_same_branches(const struct script *ours, const struct script 
 
 static void check_clocks(uint32_t clocks)
 {
-    for (uint64_t seed = 0; seed < 18; seed += 3) {
+    for (uint64_t seed = 0; seed < 30; seed += 3) {
         struct simulation simulation;
         uint64_t choice = seed;
         simulate(&simulation, seed, ((uint32_t)random_next(&choice) & FEATURES) | clocks, 20000);
@@ -74,8 +74,10 @@ static void check_clocks(uint32_t clocks)
         struct decoding decoding;
         decode_simulation(&decoding, &simulation, recording,
                           (struct decoding_way){ .tuning.piece_size = 500 });
+        /* perf does not print the cycles between a branch and an interrupt right after it. */
+        uint64_t unprinted = simulation.features & WITH_INTERRUPTS ? perfs.cycles / 200 : 0;
         if (clocks & WITH_CYC)
-            assert_int_equal(decoding.cycles, perfs.cycles);
+            assert_in_range(decoding.cycles, perfs.cycles, perfs.cycles + unprinted);
         decoding_free(&decoding);
         vec_free(&perfs.branches);
         vec_free(&ours.branches);

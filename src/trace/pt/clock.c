@@ -37,11 +37,13 @@ static double nominal_rate(const struct pt_clock *clock)
     return clock->core_ratio ? (double)clock->setup->max_non_turbo_ratio / clock->core_ratio : 0;
 }
 
-static void drop_anchor(struct pt_clock *clock, double ticks_per_cycle)
+/* A measured rate of 0 stands for none. */
+static void drop_anchor(struct pt_clock *clock, double measured_rate)
 {
     clock->anchor = clock->settled;
     clock->cycles = 0;
-    clock->ticks_per_cycle = ticks_per_cycle;
+    clock->rate_is_measured = measured_rate > 0;
+    clock->ticks_per_cycle = clock->rate_is_measured ? measured_rate : nominal_rate(clock);
     pt_clock_set_alarm(clock, clock->alarm);
 }
 
@@ -63,7 +65,7 @@ static void take_tsc(struct pt_clock *clock, uint64_t low_bits, uint64_t referen
     clock->settled = slipped ? now : tsc;
     clock->has_tma = false;
     if (clock->after_cyc || !clock->anchor || clock->settled < now)
-        drop_anchor(clock, nominal_rate(clock));
+        drop_anchor(clock, 0);
 }
 
 static unsigned mtc_period(const struct pt_clock *clock)
@@ -107,7 +109,7 @@ void pt_clock_take_mtc(struct pt_clock *clock, uint8_t mtc)
     uint64_t now = pt_clock_now(clock), crystal_time = count_mtc(clock, mtc);
     clock->settled = MAX(now, crystal_time);
     if (clock->after_cyc)
-        drop_anchor(clock, nominal_rate(clock));
+        drop_anchor(clock, 0);
 }
 
 static void take_cbr(struct pt_clock *clock, uint8_t ratio)
@@ -116,7 +118,7 @@ static void take_cbr(struct pt_clock *clock, uint8_t ratio)
         return;
     clock->settled = pt_clock_now(clock);
     clock->core_ratio = ratio;
-    drop_anchor(clock, nominal_rate(clock));
+    drop_anchor(clock, clock->rate_is_measured ? clock->ticks_per_cycle : 0);
 }
 
 /* The packets across which cycles and time may not have kept step. */
@@ -125,30 +127,41 @@ static const bool ends_measurement[PT_KINDS] = {
     [PT_EXSTOP] = true, [PT_MWAIT] = true, [PT_PWRE] = true,    [PT_PWRX] = true,
 };
 
-/* The rate from the anchor, which was just dropped, to the next MTC that has a CYC; else the nominal one. */
-static double measure_rate(struct pt_clock clock, struct pt_reader reader)
+/* Runs a copy of the clock on to the next MTC that has a CYC, and returns that one's time; 0 if it cannot. As
+ * in perf, one change of frequency may lie on the way. */
+static uint64_t run_to_next_anchor(struct pt_clock *clock, struct pt_reader reader)
 {
-    const double nominal = nominal_rate(&clock), most_above_nominal = 1.25;
     struct pt_packet packet;
-    bool after_cyc = false;
+    bool after_cyc = false, seen_cbr = false;
     while (pt_reader_next(&reader, &packet) == PT_OK && !ends_measurement[packet.kind]) {
-        if (packet.kind == PT_CYC)
-            clock.cycles += packet.payload;
-        if (packet.kind == PT_CBR && (uint8_t)packet.payload != clock.core_ratio)
-            break;
-        if (packet.kind == PT_MTC) {
-            uint64_t time = count_mtc(&clock, (uint8_t)packet.payload);
-            if (time < clock.anchor || (after_cyc && !clock.cycles))
+        if (packet.kind == PT_CYC) {
+            clock->cycles += packet.payload;
+        } else if (packet.kind == PT_CBR) {
+            if (seen_cbr && (uint8_t)packet.payload != clock->core_ratio)
                 break;
-            if (after_cyc) {
-                double rate = (double)(time - clock.anchor) / (double)clock.cycles;
-                return clock.core_ratio && rate > nominal * most_above_nominal ? nominal : rate;
-            }
+            seen_cbr = true;
+            clock->core_ratio = (uint8_t)packet.payload;
+        } else if (packet.kind == PT_MTC) {
+            uint64_t time = count_mtc(clock, (uint8_t)packet.payload);
+            if (time < clock->anchor || after_cyc)
+                return time < clock->anchor ? 0 : time;
         }
         if (packet.kind != PT_PAD)
             after_cyc = packet.kind == PT_CYC;
     }
-    return nominal;
+    return 0;
+}
+
+/* The rate from the anchor, which was just dropped, to the next; 0 if that is not credible. */
+static double measure_rate(const struct pt_clock *clock, const struct pt_reader *reader)
+{
+    const double most_above_nominal = 1.25;
+    struct pt_clock ahead = *clock;
+    uint64_t time = run_to_next_anchor(&ahead, *reader);
+    if (!time || !ahead.cycles)
+        return 0;
+    double rate = (double)(time - clock->anchor) / (double)ahead.cycles;
+    return ahead.core_ratio && rate > nominal_rate(&ahead) * most_above_nominal ? 0 : rate;
 }
 
 void pt_clock_take(struct pt_clock *clock, const struct pt_packet *packet, const struct pt_reader *reader,
@@ -163,7 +176,7 @@ void pt_clock_take(struct pt_clock *clock, const struct pt_packet *packet, const
     case PT_MTC:
         pt_clock_take_mtc(clock, (uint8_t)packet->payload);
         if (measure && clock->has_tma && clock->after_cyc)
-            drop_anchor(clock, measure_rate(*clock, *reader));
+            drop_anchor(clock, measure_rate(clock, reader));
         break;
     case PT_TSC:
         take_tsc(clock, packet->payload, reader->extent->reference);

@@ -18,6 +18,7 @@ struct pt_clock {
 
     uint64_t anchor, cycles;
     double ticks_per_cycle;
+    bool rate_is_measured;
     uint8_t core_ratio; /* from CBR */
     bool after_cyc;     /* the last packet, PAD apart, was a CYC, which dates the next one exactly */
 

@@ -107,7 +107,7 @@ static void maybe_switch_process(struct cpu *cpu)
 static void resume(struct cpu *cpu, struct place place)
 {
     cpu->at = place;
-    tracer_spend(cpu->tracer, random_below(&cpu->seed, 500));
+    tracer_spend(cpu->tracer, 1 + random_below(&cpu->seed, 500));
     if (has(cpu, WITH_BDM70) || (!has(cpu, WITH_RARE_PSBS) && one_in(cpu, 8)))
         synchronise(cpu);
     tracer_enable(cpu->tracer, address_of(cpu, place), isa_of(cpu, place));
@@ -333,8 +333,12 @@ void simulate(struct simulation *simulation, uint64_t seed, uint32_t features, s
     cpu.saved[1] = anywhere_in(&cpu, UNIT_OTHER_PROCESS);
     cpu.tracer->isa = simulation->units[UNIT_MAIN].isa;
     resume(&cpu, (struct place){ UNIT_MAIN, 0 });
-    while (simulation->path.count < length)
+    while (simulation->path.count < length ||
+           operation_at(&cpu, vec_last(&simulation->path)->place)->op != OP_PLAIN)
         step(&cpu);
+    /* perf shows cycles only at a branch that has a CYC and instructions before it. */
+    tracer_flush(cpu.tracer);
+    tracer_spend(cpu.tracer, 1);
     tracer_fup(cpu.tracer, address_of(&cpu, cpu.at));
     tracer_disable(cpu.tracer, 0);
     prove_path(&cpu);
