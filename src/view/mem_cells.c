@@ -11,7 +11,8 @@ struct ranked {
     const void *item;
 };
 
-/* The rank of the last item that fits the limit, found by counting digits rather than sorting everything. */
+/* A bound that enough items pass to fill the limit, found by the lengths of their ranks, so that few need
+ * sorting. */
 static uint64_t worst_key_shown(const struct ranked *items, size_t count, uint64_t limit)
 {
     size_t with_bits[65] = { 0 };
