@@ -61,9 +61,9 @@ def _installed_beside() -> str | None:
     package = pathlib.Path(__file__).resolve().parent
     if package.parent.name != "dist-packages":
         return None
-    folder = package.parents[2]
-    found = [*folder.glob(SONAME), *folder.parent.glob(f"lib64/{SONAME}")]
-    return str(found[0]) if found else None
+    places = (package.parents[3] / folder / SONAME
+              for folder in ("lib", "lib64", f"lib/{os.uname().machine}-linux-gnu"))
+    return next((str(place) for place in places if place.exists()), None)
 
 
 @functools.cache
