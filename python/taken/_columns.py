@@ -19,8 +19,14 @@ class Rows:
     def __len__(self) -> int:
         return len(self._bytes) // self._dtype.itemsize
 
-    def add(self, address: int, count: int = 1) -> None:
-        self._bytes += ctypes.string_at(address, count * self._dtype.itemsize)
+    def add(self, address: int, count: int = 1, stride: int = 0) -> None:
+        """A `stride` allows for a newer library, whose structs are longer."""
+        size = self._dtype.itemsize
+        if stride > size:
+            for index in range(count):
+                self.add(address + index * stride)
+        else:
+            self._bytes += ctypes.string_at(address, count * size)
 
     def columns(self) -> Columns:
         table: Any = np.frombuffer(self._bytes, self._dtype)
@@ -34,10 +40,10 @@ class Callbacks:
     def __init__(self) -> None:
         self._raised: BaseException | None = None
 
-    def wrap(self, receive: Callable[[int], None]) -> Callable[[int, int], bool]:
-        def callback(_context: int, address: int) -> bool:
+    def wrap(self, receive: Callable[..., None]) -> Callable[..., bool]:
+        def callback(_context: int, *arguments: int) -> bool:
             try:
-                receive(address)
+                receive(*arguments)
             except BaseException as raised:
                 self._raised = raised
             return self._raised is None

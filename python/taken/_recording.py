@@ -1,34 +1,20 @@
+import contextlib
 import ctypes
 import dataclasses
-import enum
 import os
 import weakref
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Literal
 
 import numpy as np
 
 from . import _structs
 from ._columns import Callbacks, Columns, Rows
-from ._library import Callback, Path, array, call, library, sized, text, texts
+from ._flags import BranchFlag, Operation
+from ._library import ArrayCallback, Callback, Path, array, call, library, sized, text, texts
 from ._profile import Profile, read_profile
 
 _RAW_FORMATS = (None, "pt", "spe")
-
-
-class BranchFlag(enum.IntFlag):
-    ANY = 1
-    CALL = enum.auto()
-    RETURN = enum.auto()
-    CONDITIONAL = enum.auto()
-    SYSCALL = enum.auto()
-    ASYNC = enum.auto()
-    INTERRUPT = enum.auto()
-    ABORT = enum.auto()
-    TRACE_BEGIN = enum.auto()
-    TRACE_END = enum.auto()
-    IN_TRANSACTION = enum.auto()
-    VM_ENTRY = enum.auto()
 
 
 @dataclasses.dataclass(frozen=True)
@@ -132,16 +118,33 @@ class Recording:
             if limit is not None and len(branches) >= limit:
                 raise _Enough
 
-        self._stream("taken_replay", options, add_batch)
-        columns = branches.columns() | _spread(batches.columns())
-        return {name: column[:limit] for name, column in columns.items()}
+        with contextlib.suppress(_Enough), Callbacks() as callbacks:
+            call("taken_replay", self._handle, ctypes.byref(options),
+                 Callback(callbacks.wrap(add_batch)), None)
+        return _first(limit, branches.columns() | _spread(batches.columns()))
 
-    def _stream(self, function: str, options: ctypes.Structure, receive: Callable[[int], None]) -> None:
-        try:
-            with Callbacks() as callbacks:
-                call(function, self._handle, ctypes.byref(options), Callback(callbacks.wrap(receive)), None)
-        except _Enough:
-            pass
+    def spe_records(self, selection: Selection = Selection(), *, operations: Operation = Operation(0),
+                    binaries: Sequence[Path] = (), functions: Sequence[str] = (), least_latency: int = 0,
+                    limit: int | None = None) -> Columns:
+        """The SPE records in order of time, filtered as by `taken mem`, and at most `limit` of them."""
+        options = sized(_structs.MemOptions, selection=_selection(selection), operations=operations,
+                        binaries=texts(binaries), binary_count=len(binaries), functions=texts(functions),
+                        function_count=len(functions), least_latency=least_latency)
+        records = Rows(_structs.SpeRecord)
+
+        def add_records(address: int, count: int, stride: int) -> None:
+            records.add(address, count, stride)
+            if limit is not None and len(records) >= limit:
+                raise _Enough
+
+        with contextlib.suppress(_Enough), Callbacks() as callbacks:
+            call("taken_mem_visit_records", self._handle, ctypes.byref(options),
+                 ArrayCallback(callbacks.wrap(add_records)), None)
+        return _first(limit, records.columns())
+
+
+def _first(limit: int | None, columns: Columns) -> Columns:
+    return {name: column[:limit] for name, column in columns.items()}
 
 
 def _spread(batches: Columns) -> Columns:

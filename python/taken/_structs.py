@@ -1,7 +1,7 @@
 """The structs of include/taken. FooBar here is `struct taken_foo_bar` there, which a test holds it to. One
 that carries its size, or that the library owns, may leave out fields at the end."""
-from ctypes import (POINTER, Structure, c_bool, c_char, c_char_p, c_int, c_int32, c_size_t, c_uint32,
-                    c_uint64, c_void_p)
+from ctypes import (POINTER, Structure, c_bool, c_char, c_char_p, c_int, c_int32, c_size_t, c_uint8,
+                    c_uint16, c_uint32, c_uint64, c_void_p)
 
 
 class Error(Structure):
@@ -81,3 +81,20 @@ class Branch(Structure):
 class BranchBatch(Structure):
     _fields_ = [("branches", c_void_p), ("count", c_size_t), ("pid", c_int32), ("tid", c_int32),
                 ("cpu", c_int32), ("after_gap", c_bool)]
+
+
+class MemOptions(Structure):
+    _fields_ = [("size", c_size_t), ("selection", Selection),
+                ("functions", POINTER(c_char_p)), ("function_count", c_size_t),
+                ("binaries", POINTER(c_char_p)), ("binary_count", c_size_t),
+                ("addresses", c_void_p), ("address_count", c_size_t), ("least_latency", c_uint64),
+                ("operations", c_uint32), ("by_offset", c_uint32)]
+
+
+class SpeRecord(Structure):
+    _fields_ = [("time_ns", c_uint64), ("timestamp", c_uint64), ("pc", c_uint64), ("target", c_uint64),
+                ("previous_target", c_uint64), ("virtual_address", c_uint64), ("physical_address", c_uint64),
+                ("events", c_uint64), ("data_source", c_uint64), ("cpu", c_int32), ("pid", c_int32),
+                ("tid", c_int32), ("present", c_uint16), ("total_latency", c_uint16),
+                ("issue_latency", c_uint16), ("translation_latency", c_uint16), ("operation", c_uint8),
+                ("operation_payload", c_uint8), ("exception_level", c_uint8), ("non_secure", c_uint8)]

@@ -1,5 +1,6 @@
 """The Python package, against true counts and against the C headers."""
 import ctypes
+import os
 import pathlib
 import re
 import subprocess
@@ -32,7 +33,8 @@ def test_structs_and_enums_match_the_headers(compile_c):
         for field, _ in struct._fields_ if struct.__module__ == _structs.__name__ else ():
             claims.append(f"offsetof({name}, {field}) == {getattr(struct, field).offset}")
             claims.append(f"sizeof((({name} *)0)->{field}) == {getattr(struct, field).size}")
-    for prefix, values in (("", package.Cause), ("EDGE_", package.EdgeKind), ("BRANCH_", package.BranchFlag)):
+    for prefix, values in (("", package.Cause), ("EDGE_", package.EdgeKind), ("BRANCH_", package.BranchFlag),
+                           ("OPERATION_", package.Operation), ("SPE_", package.SpeField)):
         claims += [f"TAKEN_{prefix}{value.name} == {value.value}" for value in values]
     assert len(claims) > 100
     checks = "".join(f'_Static_assert({claim}, "");\n' for claim in claims)
@@ -74,6 +76,18 @@ def test_branches_come_in_order_with_their_threads(family):
     assert counts.tolist() == [5000] * 3
     assert (np.diff(calls["instructions"][calls["tid"] == tids[0]].astype(int)) > 0).all()
     assert {len(column) for column in recording.branches(limit=10).values()} == {10}
+
+
+def test_spe_records_are_those_that_were_generated(compile_c, tmp_path):
+    source = "volatile long cell; int main(void) { while (cell < 100000) cell++; }"
+    binary, generator = compile_c(source, "-static", arm=True), os.path.dirname(os.environ["TAKEN"])
+    subprocess.run([f"{generator}/spe-generator", "16", "data", "counts", binary], cwd=tmp_path, check=True)
+    recording = package.Recording(tmp_path / "data")
+    counted = {int(line.split()[1], 16): int(line.split()[2]) for line in (tmp_path / "counts").open()}
+    assert dict(zip(*np.unique(recording.spe_records()["pc"], return_counts=True))) == counted
+    stores = recording.spe_records(operations=package.Operation.STORE, functions=["main"], limit=50)
+    assert stores["virtual_address"].tolist() == [address_of(binary, "cell")] * 50
+    assert (stores["present"] & package.SpeField.TOTAL_LATENCY).all()
 
 
 def test_failures_are_exceptions(family, tmp_path):
