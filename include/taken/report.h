@@ -47,7 +47,7 @@ struct taken_info_options {
 TAKEN_API bool taken_info(const struct taken_profile *profile, const struct taken_info_options *options,
                           FILE *stream, struct taken_error *err);
 
-enum taken_dump_part { TAKEN_DUMP_RECORDS = 1 << 0, TAKEN_DUMP_PACKETS = 1 << 1 };
+enum taken_dump_part { TAKEN_DUMP_RECORDS = 1 << 0, TAKEN_DUMP_PACKETS = 1 << 1, TAKEN_DUMP_RANGES = 1 << 2 };
 
 struct taken_dump_options {
     size_t size;

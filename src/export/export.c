@@ -11,7 +11,8 @@
 
 static const struct exporter *const exporters[] = {
     &llvm_exporter, /* the default */
-    &gcc_exporter,  &bolt_exporter, &autofdo_exporter, &pprof_exporter, &stored_exporter,
+    &gcc_exporter,         &bolt_exporter,  &autofdo_exporter,
+    &branch_list_exporter, &pprof_exporter, &stored_exporter,
 };
 
 static const struct warning_kind made_folder = {

@@ -33,8 +33,8 @@ struct exporter {
     bool (*write)(const struct export_job *job, FILE *stream, struct taken_error *err);
 };
 
-extern const struct exporter llvm_exporter, gcc_exporter, bolt_exporter, autofdo_exporter, pprof_exporter,
-    stored_exporter;
+extern const struct exporter llvm_exporter, gcc_exporter, bolt_exporter, autofdo_exporter,
+    branch_list_exporter, pprof_exporter, stored_exporter;
 
 /* Whether the options name this image, or name none. */
 bool export_wants(const struct taken_export_options *options, struct image *image);

@@ -3,17 +3,15 @@
 
 #include "trace/pt/errata.h"
 
-static struct thread_id running_thread(const struct walker *walker)
+struct thread_id thread_running(const struct program *program, const struct trace_piece *piece,
+                                int32_t context_tid, uint64_t time_ns)
 {
-    const struct program *program = walker->setup->program;
-    const struct trace_stream *stream = walker->piece->stream;
-    if (walker->context_tid != NO_ID) {
-        int32_t pid = program_process_of(program, walker->context_tid, walker->time_ns);
-        return (struct thread_id){ pid, walker->context_tid };
-    }
+    const struct trace_stream *stream = piece->stream;
+    if (context_tid != NO_ID)
+        return (struct thread_id){ program_process_of(program, context_tid, time_ns), context_tid };
     if (stream->cpu != NO_ID)
-        return program_thread_on(program, walker->piece->cpu, walker->time_ns);
-    int32_t pid = program_process_of(program, stream->tid, walker->time_ns);
+        return program_thread_on(program, piece->cpu, time_ns);
+    int32_t pid = program_process_of(program, stream->tid, time_ns);
     return (struct thread_id){ pid == NO_ID ? stream->pid : pid, stream->tid };
 }
 
@@ -36,7 +34,8 @@ static void change_space(struct walker *walker, struct space *space)
 
 void walker_update_context(struct walker *walker)
 {
-    struct thread_id thread = running_thread(walker);
+    struct thread_id thread =
+        thread_running(walker->setup->program, walker->piece, walker->context_tid, walker->time_ns);
     struct space space = space_of(walker->space.atlas, walker->space.rules, thread.pid, walker->time_ns);
     if (space.epoch != walker->space.epoch) {
         atoms_arrive(walker, BLOCK_NONE);

@@ -100,6 +100,10 @@ void walker_start(struct walker *walker, const struct trace_piece *piece);
 /* Runs one block, or takes one mark, or fetches the next batch. False at the end of the piece. */
 bool walker_move(struct walker *walker);
 
+/* Whose trace a piece holds at a time. `context_tid` is what CoreSight said, or NO_ID. */
+struct thread_id thread_running(const struct program *program, const struct trace_piece *piece,
+                                int32_t context_tid, uint64_t time_ns);
+
 static inline const struct block *walker_block(const struct walker *walker, uint32_t block)
 {
     return graph_at(&walker->space.atlas->graph, block);

@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "base/options.h"
 #include "flow/count.h"
+#include "profile/branch_list.h"
 #include "profile/samples.h"
 #include "profile/spe_sites.h"
 #include "profile/store/store.h"
@@ -18,7 +19,7 @@ static bool add_trace(struct taken_profile *profile, const struct taken_profile_
 {
     const struct recording *recording = &profile->input->recording;
     if (!recording->streams.count)
-        return true;
+        return !recording_has_branch_list(recording) || profile_add_branch_list(profile, err);
     if (recording->format == TRACE_PT || recording->format == TRACE_CORESIGHT) {
         profile->sources |= PROFILE_TRACE;
         return flow_count(profile->input, options, NULL, &profile->counts, err);

@@ -45,6 +45,7 @@ uint32_t image_index(const struct image *image);
 const char *image_path(const struct image *image);
 /* Raises no warning: that waits until code or symbols are wanted. */
 enum image_state image_state(struct image *image);
+bool image_is_module(const struct image *image);
 /* Whether its code or symbols were ever asked for. */
 bool image_was_wanted(const struct image *image);
 /* Why the image is not ready, as a sentence that names it; "" if it is. */

@@ -43,6 +43,11 @@ const struct image_kind *image_kind_of(const char *path)
                : &elf_image;
 }
 
+bool image_is_module(const struct image *image)
+{
+    return image->kind == &module_image;
+}
+
 static struct placement place(struct image *image, uint64_t start, uint64_t size, uint64_t file_offset)
 {
     return (

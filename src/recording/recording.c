@@ -11,7 +11,6 @@
 #include <ctype.h>
 #include <sys/stat.h>
 
-#define BRANCH_LIST_MAGIC "simpleperf:EtmBranchList"
 #define OLD_BRANCH_LIST_MAGIC "\x0a\x18" BRANCH_LIST_MAGIC
 #define GZIP_MAGIC "\x1f\x8b\x08"
 #define ZSTD_MAGIC "\x28\xb5\x2f\xfd"

@@ -24,6 +24,7 @@ enum recording_kind {
     RECORDING_STORED_PROFILE,
 };
 
+#define BRANCH_LIST_MAGIC "simpleperf:EtmBranchList"
 #define STORED_PROFILE_MAGIC "TAKENPRF"
 
 enum machine { MACHINE_UNKNOWN, MACHINE_X86_64, MACHINE_X86_32, MACHINE_AARCH64, MACHINE_ARM };

@@ -4,8 +4,10 @@
 #include "base/options.h"
 #include "input/input.h"
 #include "recording/record_dump.h"
+#include "trace/decoder.h"
 #include "trace/pt/dump.h"
 #include "trace/spe/dump.h"
+#include "view/dump_trace.h"
 
 #include <inttypes.h>
 
@@ -17,10 +19,6 @@ static void write_stream_heading(const struct trace_stream *stream, struct write
     vec_each(extent, &stream->extents)
         bytes += extent->size;
     write_string(writer, "# trace");
-    if (stream->name) {
-        write_string(writer, " in ");
-        write_terminal(writer, stream->name);
-    }
     if (stream->cpu != NO_ID)
         write_format(writer, " of CPU %" PRId32, stream->cpu);
     else if (stream->tid != NO_ID)
@@ -28,11 +26,15 @@ static void write_stream_heading(const struct trace_stream *stream, struct write
     write_format(writer, ": %" PRIu64 " bytes\n", bytes);
 }
 
-static void dump_packets(struct taken_input *input, struct writer *writer)
+static bool dump_packets(struct taken_input *input, struct writer *writer)
 {
     const struct recording *recording = &input->recording;
     uint64_t skipped = 0;
-    vec_each(stream, &recording->streams) {
+    bool by_source = recording->format == TRACE_CORESIGHT;
+    if (by_source && !dump_coresight_packets(recording, writer, &skipped))
+        return false;
+    for (size_t i = 0; !by_source && i < recording->streams.count; i++) {
+        const struct trace_stream *stream = &recording->streams.items[i];
         write_stream_heading(stream, writer);
         if (recording->format == TRACE_PT)
             skipped += pt_dump_stream(recording, stream, writer);
@@ -42,6 +44,7 @@ static void dump_packets(struct taken_input *input, struct writer *writer)
     if (skipped)
         warnings_add(&input->warnings, &skipped_trace, 1,
                      "%" PRIu64 " bytes of trace could not be read as packets", skipped);
+    return true;
 }
 
 bool taken_dump(struct taken_input *input, const struct taken_dump_options *options, FILE *stream,
@@ -53,18 +56,19 @@ bool taken_dump(struct taken_input *input, const struct taken_dump_options *opti
     const struct recording *recording = &input->recording;
     uint64_t parts = copy.parts ? copy.parts : TAKEN_DUMP_RECORDS | TAKEN_DUMP_PACKETS;
     bool records = parts & TAKEN_DUMP_RECORDS && recording->perf;
-    bool packets = parts & ~(uint64_t)TAKEN_DUMP_RECORDS && recording->streams.count;
-    if (!records && !packets)
+    bool packets = parts & TAKEN_DUMP_PACKETS && recording->streams.count;
+    bool ranges = parts & TAKEN_DUMP_RANGES && recording->streams.count && trace_protocol_of(recording);
+    if (!records && !packets && !ranges)
         return fail_at(err, TAKEN_EMPTY, recording->path, TAKEN_NO_OFFSET,
                        "holds no %s; `taken info` says what it holds",
                        !copy.parts                  ? "records or packets"
                        : parts & TAKEN_DUMP_RECORDS ? "records"
-                                                    : "trace");
+                       : parts & TAKEN_DUMP_PACKETS ? "trace"
+                                                    : "instruction trace");
     struct writer writer;
     writer_start(&writer, stream);
     if (records)
         recording_dump_records(recording, &writer);
-    if (packets)
-        dump_packets(input, &writer);
-    return writer_finish(&writer, err);
+    bool ok = (!packets || dump_packets(input, &writer)) && (!ranges || dump_ranges(input, &writer));
+    return writer_finish(&writer, err) && (ok || fail_no_memory(err));
 }

@@ -88,6 +88,7 @@ static void tell_address(struct etm_decoder *decoder)
     else
         etm_emit_event(decoder, (struct trace_event){ EVENT_START, .has_address = true, .address = address });
     flow->located = true;
+    flow->may_resume = false;
 }
 
 static void hand_over(struct etm_decoder *decoder)
@@ -137,6 +138,8 @@ static void take_lone_context(struct etm_decoder *decoder, struct etm_context co
 static bool can_follow(struct etm_decoder *decoder)
 {
     struct etm_flow *flow = &decoder->flow;
+    if (flow->may_resume && !flow->in_gap)
+        tell_address(decoder);
     flow->at_address = false;
     flow->gap.worth_telling |= flow->in_gap;
     return !flow->in_gap;
@@ -171,6 +174,7 @@ static void stop(struct etm_decoder *decoder, struct trace_event event)
     if (!flow->in_gap)
         etm_emit_event(decoder, event);
     flow->located = flow->at_address = false;
+    flow->may_resume = event.has_address;
 }
 
 static void take_exception(struct etm_decoder *decoder, const struct element *exception)
@@ -183,6 +187,7 @@ static void take_exception(struct etm_decoder *decoder, const struct element *ex
         take_address(decoder, exception->address);
     if (decoder->finished)
         return;
+    decoder->flow.address = exception->address;
     if (config->ete && exception->value == ETE_TRANSACTION_FAILURE)
         take_transaction(decoder, TRANSACTION_ABORT);
     stop(decoder, (struct trace_event){ EVENT_ASYNC, .has_address = has_address, .address = address,

@@ -280,7 +280,7 @@ static enum etm_kind read_first_group(struct parse *parse, uint8_t header)
     case 0x08:
         return ETM_BAD;
     case 0x09:
-        parse->packet->context.exception_level = next_byte(parse) & 3;
+        next_byte(parse); /* the exception level */
         return with_value(parse, config->ete ? ETM_INSTRUMENTATION : ETM_BAD, cursor_u64(&parse->bytes));
     case 0x0a:
         return config->ete ? ETM_TRANSACTION_START : ETM_BAD;

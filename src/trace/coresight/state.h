@@ -27,6 +27,7 @@ struct etm_flow {
     bool has_context; /* since Trace Info */
     bool located;     /* the flow layer knows where atoms apply */
     bool at_address;  /* nothing has run since `address` */
+    bool may_resume;  /* at `address`, after an exception, if the trace gives no other */
     bool in_transaction;
     struct etm_address address;
     struct etm_context context;

@@ -1,9 +1,8 @@
 #include "trace/pt/dump.h"
 
+#include "trace/place.h"
 #include "trace/pt/errata.h"
 #include "trace/pt/reader.h"
-
-enum { OFFSET_COLUMNS = 10, SHOWN_BYTES = 11 };
 
 /* The label of a field that is printed in hex; NULL for one that is not. */
 static const struct {
@@ -91,17 +90,11 @@ void pt_write_packet(struct writer *writer, const struct pt_packet *packet, uint
 /* Starts the line for the bytes from `from` up to `to`. */
 static void write_place(struct writer *writer, struct pt_reader from, const struct pt_reader *to)
 {
-    char text[LONGEST_NUMBER];
-    write_right(writer, text, format_hex(text, pt_reader_file_offset(&from)), OFFSET_COLUMNS);
-    write_char(writer, ':');
-    ptrdiff_t shown = 0;
-    for (; shown < SHOWN_BYTES && from.passed < to->passed; shown++, pt_reader_skip(&from, 1)) {
-        uint8_t byte = *pt_reader_bytes(&from);
-        write_string(writer, byte < 16 ? " 0" : " ");
-        write_hex(writer, byte);
-    }
-    write_string(writer, from.passed < to->passed ? "+" : " ");
-    write_spaces(writer, 3 * (SHOWN_BYTES - shown) + 1);
+    uint64_t file_offset = pt_reader_file_offset(&from), size = to->passed - from.passed;
+    uint8_t bytes[SHOWN_PACKET_BYTES];
+    for (size_t i = 0; i < MIN(size, sizeof bytes); i++, pt_reader_skip(&from, 1))
+        bytes[i] = *pt_reader_bytes(&from);
+    write_packet_place(writer, file_offset, bytes, size);
 }
 
 static void skip_pads(struct pt_reader *reader)

@@ -1,0 +1,37 @@
+/* CoreSight trace as runs of atoms, counted by binary and start address. It needs no code: a run is all the
+ * atoms between one address in the trace and the next. */
+#pragma once
+
+#include "flow/counts.h"
+#include "input/input.h"
+
+#include <taken/profile.h>
+
+/* A binary, and how its addresses and atoms are to be read. */
+struct run_binary {
+    struct image *image;
+    bool is_kernel;
+    bool has_elf_addresses; /* else they are file offsets or, in the kernel, run-time addresses */
+    bool wait_takes_atom;
+};
+
+struct atom_run {
+    uint64_t address; /* bit 0 means Thumb */
+    uint64_t count;
+    const uint8_t *bits; /* as in a batch; those past the last are 0 */
+    uint32_t bit_count;
+    uint32_t binary;
+};
+
+struct atom_runs {
+    VEC(struct run_binary) binaries;
+    VEC(struct atom_run) runs; /* by binary, address, length and bits */
+    struct arena bits;
+    struct trace_health health;
+    bool speculates, has_return_stack, omits_atoms; /* the last through Q or source addresses */
+};
+
+/* Fills a zeroed `runs`, to be freed either way. False when memory is out. */
+bool atom_runs_gather(struct taken_input *input, const struct taken_selection *selection,
+                      struct atom_runs *runs);
+void atom_runs_free(struct atom_runs *runs);

@@ -1,0 +1,138 @@
+/* The old form is one message. The new one is a header and then messages, each sized and perhaps compressed.
+ */
+#include "profile/branch_list.h"
+
+#include "base/error.h"
+#include "profile/run_expansion.h"
+#include "recording/perf_file.h"
+#include "recording/spool.h"
+
+#include <inttypes.h>
+
+/* Unpacked, a message takes some twenty times its size. */
+enum { VERSION = 1, LARGEST_MESSAGE = 256 << 20 };
+
+static const struct warning_kind list_damaged = { "branch-list-damaged", "copy the file again", true };
+static const struct warning_kind stacks_skipped = { "branch-list-stacks-skipped",
+                                                    "use the perf.data that the list was made from", true };
+static const struct warning_kind runs_unplaced = {
+    "branch-list-runs-cut", "use the very binaries that were recorded, and record without the return stack",
+    true
+};
+
+struct list_reader {
+    struct taken_input *input;
+    struct counts *counts;
+    size_t messages;
+    bool damaged;
+};
+
+static struct cursor list_in(const struct recording *recording)
+{
+    if (recording->kind == RECORDING_BRANCH_LIST)
+        return cursor_over(recording->file.data, recording->file.size, 0);
+    return recording->kind == RECORDING_SIMPLEPERF ? recording->perf->features[FEATURE_SIMPLEPERF_BRANCH_LIST]
+                                                   : (struct cursor){ 0 };
+}
+
+bool recording_has_branch_list(const struct recording *recording)
+{
+    return list_in(recording).size;
+}
+
+static bool read_message(struct list_reader *reader, const uint8_t *bytes, size_t size,
+                         struct taken_error *err)
+{
+    const char *path = reader->input->recording.path;
+    if (size > LARGEST_MESSAGE)
+        return fail_at(err, TAKEN_LIMIT, path, TAKEN_NO_OFFSET,
+                       "a message of a branch list may have at most %d MB", LARGEST_MESSAGE >> 20);
+    BranchList *list = branch_list__unpack(NULL, size, bytes);
+    reader->damaged = !list;
+    if (!list)
+        return true;
+    reader->messages++;
+    if (list->branch_stacks.len)
+        warnings_add(&reader->input->warnings, &stacks_skipped, 1,
+                     "%s also holds branch stacks, which taken does not read from a branch list", path);
+    bool ok = true;
+    for (size_t i = 0; ok && i < list->n_binaries; i++)
+        ok = expand_binary(reader->input->program, list->binaries[i], reader->counts);
+    branch_list__free_unpacked(list, NULL);
+    return (ok && counts_normalise(reader->counts)) || fail_no_memory(err);
+}
+
+static bool read_compressed(struct list_reader *reader, const struct cursor *packed, struct taken_error *err)
+{
+    struct spool spool = { 0 };
+    struct mapped_file message;
+    bool ok =
+        spool_zstd(&spool, packed->data, packed->size, &reader->damaged, reader->input->recording.path, err);
+    if (!spool_finish(&spool, ok, &message, err))
+        return false;
+    ok = reader->damaged || read_message(reader, message.data, message.size, err);
+    file_unmap(&message);
+    return ok;
+}
+
+/* Leaves the cursor at the message that is damaged, if one is. */
+static bool read_new_form(struct list_reader *reader, struct cursor *list, struct taken_error *err)
+{
+    cursor_take(list, strlen(BRANCH_LIST_MAGIC));
+    uint32_t version = cursor_u32(list);
+    bool compressed = cursor_u8(list);
+    reader->damaged = list->overrun;
+    if (!reader->damaged && version != VERSION)
+        return fail_at(err, TAKEN_UNSUPPORTED, reader->input->recording.path, TAKEN_NO_OFFSET,
+                       "this branch list has version %" PRIu32 ", and taken knows version %d", version,
+                       VERSION);
+    while (!reader->damaged && cursor_left(list)) {
+        struct cursor rest = *list;
+        uint32_t size = cursor_u32(&rest);
+        struct cursor message = cursor_split(&rest, size);
+        reader->damaged = rest.overrun;
+        if (!reader->damaged && !(compressed ? read_compressed(reader, &message, err)
+                                             : read_message(reader, message.data, message.size, err)))
+            return false;
+        if (!reader->damaged)
+            *list = rest;
+    }
+    return true;
+}
+
+static void warn_of_cut_runs(const struct list_reader *reader)
+{
+    const struct gap_total *gaps = reader->counts->health.gaps;
+    uint64_t cut = gaps[GAP_NO_CODE].count + gaps[GAP_UNKNOWN_PATH].count + gaps[GAP_BAD_PACKET].count;
+    if (cut)
+        warnings_add(&reader->input->warnings, &runs_unplaced, cut,
+                     "runs of the branch list are not counted to their end: %" PRIu64
+                     " leave the code that is "
+                     "available, %" PRIu64 " go on after an indirect branch, and %" PRIu64 " lack their bits",
+                     gaps[GAP_NO_CODE].count, gaps[GAP_UNKNOWN_PATH].count, gaps[GAP_BAD_PACKET].count);
+}
+
+bool profile_add_branch_list(struct taken_profile *profile, struct taken_error *err)
+{
+    struct list_reader reader = { .input = profile->input, .counts = &profile->counts };
+    const char *path = reader.input->recording.path;
+    if (profile->is_selection)
+        return fail_at(err, TAKEN_BAD_OPTION, path, TAKEN_NO_OFFSET,
+                       "a branch list has no threads, CPUs or times to choose from");
+    struct cursor list = list_in(&reader.input->recording);
+    size_t magic_size = strlen(BRANCH_LIST_MAGIC);
+    bool is_new = list.size >= magic_size && !memcmp(list.data, BRANCH_LIST_MAGIC, magic_size);
+    if (!(is_new ? read_new_form(&reader, &list, err) : read_message(&reader, list.data, list.size, err)))
+        return false;
+    if (reader.damaged && !reader.messages)
+        return fail_at(err, TAKEN_BAD_FORMAT, path, cursor_file_offset(&list),
+                       "the branch list is damaged or cut short");
+    if (reader.damaged)
+        warnings_add(&reader.input->warnings, &list_damaged, 1,
+                     "%s is damaged or cut short at offset 0x%" PRIx64 "; only what precedes that is used",
+                     path, cursor_file_offset(&list));
+    warn_of_cut_runs(&reader);
+    profile->counts.health.gaps[GAP_TRUNCATED].count += reader.damaged;
+    profile->sources |= PROFILE_BRANCH_LIST;
+    return true;
+}
