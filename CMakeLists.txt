@@ -27,6 +27,11 @@ add_custom_command(OUTPUT core_tables.c DEPENDS ${core_tables} cmake/EmbedTables
                    COMMAND ${CMAKE_COMMAND} -DFOLDER=${PROJECT_SOURCE_DIR}/cores -DOUTPUT=core_tables.c
                            -P ${PROJECT_SOURCE_DIR}/cmake/EmbedTables.cmake)
 list(APPEND library_sources ${PROJECT_BINARY_DIR}/core_tables.c)
+file(GLOB page_sources CONFIGURE_DEPENDS src/view/page/web/*)
+add_custom_command(OUTPUT page_text.c DEPENDS ${page_sources} cmake/EmbedPage.cmake
+                   COMMAND ${CMAKE_COMMAND} -DFOLDER=${PROJECT_SOURCE_DIR}/src/view/page/web -DOUTPUT=page_text.c
+                           -P ${PROJECT_SOURCE_DIR}/cmake/EmbedPage.cmake)
+list(APPEND library_sources ${PROJECT_BINARY_DIR}/page_text.c)
 add_library(taken_core STATIC ${library_sources})
 target_include_directories(taken_core PUBLIC include PRIVATE src)
 target_link_libraries(taken_core PUBLIC taken_dependencies)

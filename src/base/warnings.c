@@ -37,6 +37,8 @@ static void add(struct warnings *warnings, const struct warning_kind *kind, uint
 void warnings_add(struct warnings *warnings, const struct warning_kind *kind, uint64_t count,
                   const char *format, ...)
 {
+    if (warnings->repeating && kind->loses_data)
+        return;
     char message[2048];
     va_list arguments;
     va_start(arguments, format);

@@ -19,6 +19,7 @@ struct warnings {
     VEC(struct taken_warning) list;
     struct map index_of_text;
     struct arena text;
+    bool repeating; /* during a second pass over the input, whose losses the first has counted */
     pthread_mutex_t lock;
 };
 

@@ -11,11 +11,13 @@ void writer_start(struct writer *writer, FILE *stream)
 {
     writer->stream = stream;
     writer->used = 0;
+    writer->sent = 0;
     writer->error = 0;
 }
 
 static void send_bytes(struct writer *writer, const char *bytes, size_t size)
 {
+    writer->sent += size;
     if (!writer->error && fwrite(bytes, 1, size, writer->stream) != size)
         writer->error = errno ? errno : EIO;
 }
@@ -143,6 +145,7 @@ void write_format(struct writer *writer, const char *format, ...)
         return;
     }
     writer_drain(writer);
+    writer->sent += size;
     va_start(arguments, format);
     if (!writer->error && vfprintf(writer->stream, format, arguments) < 0)
         writer->error = errno ? errno : EIO;

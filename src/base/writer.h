@@ -14,7 +14,8 @@ enum { WRITER_BUFFER = 1 << 16, LONGEST_NUMBER = 32 };
 struct writer {
     FILE *stream;
     size_t used;
-    int error; /* the errno of the first failed write; a long job stops once it is set */
+    uint64_t sent; /* bytes that have left the buffer */
+    int error;     /* the errno of the first failed write; a long job stops once it is set */
     char buffer[WRITER_BUFFER];
 };
 
@@ -22,6 +23,11 @@ void writer_start(struct writer *writer, FILE *stream);
 void writer_drain(struct writer *writer);
 /* Flushes and checks every write so far. A closed pipe gives TAKEN_STOPPED. */
 bool writer_finish(struct writer *writer, struct taken_error *err);
+
+static inline uint64_t writer_position(const struct writer *writer)
+{
+    return writer->sent + writer->used;
+}
 
 /* Room for `size` bytes, at most WRITER_BUFFER. The caller fills some and adds that many to `used`. */
 static inline char *writer_room(struct writer *writer, size_t size)

@@ -6,6 +6,7 @@ enum { TEXT_ROWS = 50 };
 
 static struct taken_report_options report = { .size = sizeof report, .limit = UINT64_MAX };
 static struct text_list functions, binaries;
+static const char *page_path;
 static const char *event;
 static struct taken_calls_options calls = { .size = sizeof calls };
 static const char *callers_of, *durations_of;
@@ -68,6 +69,8 @@ static const struct cli_option options[] = {
     { "callers", 0, "FUNCTION", "from a trace: who called this function", .text = &callers_of },
     { "durations", 0, "FUNCTION", "from a trace: how long its calls took, and when the slowest ran",
       .text = &durations_of },
+    { "html", 0, "OUT", "write one self-contained page with functions, flame graph, source and disassembly",
+      .text = &page_path },
     { "stdio", .flag = &(bool){ false } },
     { 0 },
 };
@@ -112,6 +115,24 @@ static bool print_calls(struct taken_input *input, struct taken_error *err)
     return taken_report_calls(input, &calls, stdout, err);
 }
 
+static bool write_page(struct taken_input *input, struct taken_error *err)
+{
+    struct taken_profile_options wanted = { .size = sizeof wanted,
+                                            .selection = shared.selection,
+                                            .event = event };
+    struct taken_annotate_options page = shared.listing;
+    page.functions = functions.items;
+    page.function_count = functions.count;
+    page.binaries = binaries.items;
+    page.binary_count = binaries.count;
+    page.limit = report.limit;
+    page.least_percent = report.least_percent;
+    struct taken_profile *profile = taken_profile_build(input, &wanted, err);
+    bool ok = profile && taken_write_page(profile, &page, page_path, err);
+    taken_profile_free(profile);
+    return ok;
+}
+
 static int run(struct text_list operands)
 {
     enum { SLOWEST_CALLS = 10 };
@@ -122,11 +143,19 @@ static int run(struct text_list operands)
     if (call_views &&
         (report.keys & ~(uint32_t)(TAKEN_BY_FUNCTION | TAKEN_BY_BINARY) || inlined || order || event))
         cli_usage_error("calls are shown by function, so --by, --inline, --order and --event do not apply");
+    if (page_path && (call_views || report.keys || inlined || order || shared.format))
+        cli_usage_error("the page has its own views, so --html takes no option that shapes a table");
     if (report.limit == UINT64_MAX)
-        report.limit = durations_of ? SLOWEST_CALLS : shared.format == TAKEN_FORMAT_TEXT ? TEXT_ROWS : 0;
+        report.limit = durations_of                                       ? SLOWEST_CALLS
+                       : shared.format == TAKEN_FORMAT_TEXT && !page_path ? TEXT_ROWS
+                                                                          : 0;
     calls.limit = report.limit;
     struct taken_input *input = cli_open(cli_input_path(operands), &err);
-    return cli_finish(input, input && (call_views ? print_calls : print_table)(input, &err), &err);
+    return cli_finish(input,
+                      input && (page_path    ? write_page
+                                : call_views ? print_calls
+                                             : print_table)(input, &err),
+                      &err);
 }
 
 const struct command report_command = {
@@ -137,6 +166,6 @@ const struct command report_command = {
         "Counts how often each function, line or instruction ran. Counts from Intel PT and CoreSight "
         "are exact; those from SPE, branch stacks and ordinary samples are sampled.",
     .options = options,
-    .shares = SHARES_INPUT | SHARES_SELECTION | SHARES_FORMAT,
+    .shares = SHARES_INPUT | SHARES_SELECTION | SHARES_FORMAT | SHARES_LISTING,
     .run = run,
 };

@@ -185,6 +185,8 @@ static const struct cli_option format_options[] = {
 static const struct cli_option listing_options[] = {
     { "disassembler-style", 'M', NULL, "the syntax of x86 code (default: att)", .choice = &syntax_choice,
       .choices = (const char *const[]){ "att", "intel", NULL }, .perf_key = "annotate.disassembler_style" },
+    { "arch", 0, "CORE", "predict hot loops for this core (default: the recording's or the host's)",
+      .text = &shared.listing.core },
     { "no-source", 0, NULL, "leave out source lines", .flag = &hides_source,
       .perf_key = "annotate.hide_src_code" },
     { "newer-source", 0, NULL, "show source files even if they are newer than their binary",

@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "base/options.h"
 #include "flow/count.h"
+#include "flow/selection.h"
 #include "profile/branch_list.h"
 #include "profile/samples.h"
 #include "profile/spe_sites.h"
@@ -39,6 +40,22 @@ static bool fill(struct taken_profile *profile, struct taken_profile_options *op
     return (options->event || add_trace(profile, options, err)) && profile_add_samples(profile, options, err);
 }
 
+static bool keep_ids(struct arena *arena, const int32_t **ids, size_t count)
+{
+    return !count || (*ids = arena_copy(arena, *ids, count * sizeof **ids));
+}
+
+static bool keep_selection(struct taken_profile *profile, struct taken_selection selection)
+{
+    struct arena *arena = &profile->input->arena;
+    bool kept = keep_ids(arena, &selection.pids, selection.pid_count) &&
+                keep_ids(arena, &selection.tids, selection.tid_count) &&
+                keep_ids(arena, &selection.cpus, selection.cpu_count);
+    profile->selection = selection;
+    profile->is_selection = selection.cpu_count || selection_varies_in_stream(&selection);
+    return kept;
+}
+
 struct taken_profile *taken_profile_build(struct taken_input *input,
                                           const struct taken_profile_options *options,
                                           struct taken_error *err)
@@ -51,11 +68,8 @@ struct taken_profile *taken_profile_build(struct taken_input *input,
         (void)fail_no_memory(err);
         return NULL;
     }
-    const struct taken_selection *selection = &copy.selection;
     profile->input = input;
-    profile->is_selection = selection->pid_count || selection->tid_count || selection->cpu_count ||
-                            selection->from_ns || selection->until_ns;
-    if (fill(profile, &copy, err))
+    if ((keep_selection(profile, copy.selection) || fail_no_memory(err)) && fill(profile, &copy, err))
         return profile;
     taken_profile_free(profile);
     return NULL;

@@ -8,7 +8,7 @@
 
 enum { CACHE_LINE = 64, SPE_EVENT_BITS = 32 };
 
-enum cost {
+enum mem_cost {
     COST_RECORDS,
     COST_LATENCY,
     COST_LOADS,

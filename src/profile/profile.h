@@ -21,8 +21,9 @@ struct taken_profile {
     uint32_t sources;          /* enum profile_source */
     const char *event;         /* whose ordinary samples it holds; NULL if none, or unknown */
     bool emulated;
-    bool cycles_are_partial; /* it sums recordings with and without them */
-    bool is_selection;       /* only part of the recording was asked for */
+    bool cycles_are_partial;          /* it sums recordings with and without them */
+    struct taken_selection selection; /* its lists are in the input's arena */
+    bool is_selection;                /* only part of the recording was asked for */
 };
 
 static inline bool profile_is_exact(const struct taken_profile *profile)

@@ -53,7 +53,7 @@ mem_ranking mem_rank(struct mem_view *view, const void *items, size_t count, siz
 
 uint64_t mem_cost_rank(const struct mem_view *view, const uint64_t *cost)
 {
-    static const enum cost measures[] = {
+    static const enum mem_cost measures[] = {
         [TAKEN_MEM_ORDER_LATENCY] = COST_LATENCY, [TAKEN_MEM_ORDER_RECORDS] = COST_RECORDS,
         [TAKEN_MEM_ORDER_L1] = COST_L1_MISSES,    [TAKEN_MEM_ORDER_LLC] = COST_LLC_MISSES,
         [TAKEN_MEM_ORDER_TLB] = COST_TLB_WALKS,
@@ -99,7 +99,7 @@ void mem_miss_columns(struct mem_view *view)
 /* Text gives them as shares of the loads and stores. */
 void mem_miss_cells(struct mem_view *view, const uint64_t *cost)
 {
-    for (enum cost miss = COST_L1_MISSES; miss <= COST_TLB_WALKS; miss++) {
+    for (enum mem_cost miss = COST_L1_MISSES; miss <= COST_TLB_WALKS; miss++) {
         if (view->options.format == TAKEN_FORMAT_TEXT)
             table_percent(&view->table, (double)cost[miss], (double)(cost[COST_LOADS] + cost[COST_STORES]));
         else

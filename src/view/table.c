@@ -301,6 +301,22 @@ void table_write_pairs(const struct table *table, enum taken_format format, stru
     }
 }
 
+void table_write_percent_columns(const struct table *table, struct writer *writer)
+{
+    size_t columns = table->columns.count, written = 0;
+    write_char(writer, '[');
+    for (size_t column = 0; column < columns; column++) {
+        size_t cell = column;
+        while (cell < table->kinds.count && table->kinds.items[cell] == CELL_EMPTY)
+            cell += columns;
+        if (cell < table->kinds.count && table->kinds.items[cell] == CELL_PERCENT) {
+            write_string(writer, written++ ? "," : "");
+            write_json(writer, table->columns.items[column]);
+        }
+    }
+    write_char(writer, ']');
+}
+
 bool table_print(const struct table *table, enum taken_format format, bool colour, FILE *stream,
                  struct taken_error *err)
 {

@@ -62,6 +62,9 @@ void table_write(const struct table *table, enum taken_format format, bool colou
 /* For a table whose two columns are a name and its value: aligned lines without the empty values, plain CSV,
  * or the members of a JSON object without its braces. */
 void table_write_pairs(const struct table *table, enum taken_format format, struct writer *writer);
+/* A JSON list of the names of the columns that hold percentages, which JSON rows do not tell from other
+ * numbers. */
+void table_write_percent_columns(const struct table *table, struct writer *writer);
 /* Writes the table as a whole output and checks it. */
 bool table_print(const struct table *table, enum taken_format format, bool colour, FILE *stream,
                  struct taken_error *err);

@@ -6,7 +6,7 @@
 
 #include <ctype.h>
 
-enum { MOST_SUGGESTIONS = 5, LONGEST_COMPARED = 127, FAR = 1000 };
+enum { MOST_SUGGESTIONS = 5, LONGEST_COMPARED = 127, FAR = 1000, PREDICTED_LOOPS = 40 };
 
 static size_t edit_distance(const char *a, const char *b)
 {
@@ -87,6 +87,37 @@ static bool fail_unmatched(const struct annotation *annotation, struct taken_err
                      *near ? "near names: " : "`taken report` lists those that did", near);
 }
 
+static bool add_memory(struct annotator *annotator, struct taken_error *err)
+{
+    struct taken_input *input = annotator->input;
+    if (annotator->measure != MEASURE_RECORDS || !input->recording.streams.count)
+        return true;
+    struct taken_mem_options options = { .size = sizeof options, .selection = annotator->profile->selection };
+    input->warnings.repeating = true;
+    annotator->mem = taken_mem_build(input, &options, err);
+    input->warnings.repeating = false;
+    return annotator->mem;
+}
+
+/* Listings do without predictions where there are none, unless a core was asked for that cannot be used. */
+static bool add_hot_loops(struct annotation *annotation, struct taken_error *err)
+{
+    const struct taken_annotate_options *options = &annotation->options;
+    struct annotator *annotator = &annotation->annotator;
+    struct taken_analysis_options wanted = { .size = sizeof wanted,
+                                             .core = options->core,
+                                             .limit = PREDICTED_LOOPS };
+    if (annotator->measure != MEASURE_INSTRUCTIONS)
+        return true;
+    const struct breakdown_row *only = annotation_row(annotation, 0);
+    if (annotation->functions.rows.count == 1 && only->routine.symbol) {
+        wanted.symbols = &only->routine.symbol->name;
+        wanted.symbol_count = 1;
+    }
+    annotator->hot_loops = taken_analyze_profile(annotator->profile, &wanted, err);
+    return annotator->hot_loops || !options->core || err->cause == TAKEN_EMPTY;
+}
+
 bool annotation_open(struct annotation *annotation, const struct taken_profile *profile,
                      const struct taken_annotate_options *given, struct taken_error *err)
 {
@@ -106,7 +137,10 @@ bool annotation_open(struct annotation *annotation, const struct taken_profile *
     annotator->sources.prefix_strip = options->source_prefix_strip;
     annotator->sources.shows_newer = options->flags & TAKEN_ANNOTATE_NEWER_SOURCE;
     warn_of_invented_time(profile);
-    return annotation->functions.rows.count || fail_unmatched(annotation, err);
+    if (!annotation->functions.rows.count)
+        return fail_unmatched(annotation, err);
+    return options->flags & TAKEN_ANNOTATE_PLAIN ||
+           (add_memory(annotator, err) && add_hot_loops(annotation, err));
 }
 
 void annotation_close(struct annotation *annotation)

@@ -29,6 +29,8 @@ void annotator_close(struct annotator *annotator)
                      "libLLVM could not be loaded, so Arm instructions are shown as numbers");
     disassembler_close(annotator->disassembler);
     sources_free(&annotator->sources);
+    taken_analysis_free(annotator->hot_loops);
+    taken_mem_free(annotator->mem);
     counts_free(&annotator->merged);
     free(annotator->routines);
 }

@@ -5,6 +5,9 @@
 #include "profile/breakdown.h"
 #include "view/annotate/source.h"
 
+#include <taken/analyze.h>
+#include <taken/mem.h>
+
 enum mark { MARK_NONE, MARK_DOWN, MARK_UP, MARK_CALL, MARK_RETURN };
 
 enum note_kind {
@@ -58,6 +61,8 @@ struct annotator {
     struct routines *routines; /* by image; filled on first use */
     struct disassembler *disassembler;
     struct sources sources;
+    struct taken_analysis *hot_loops; /* NULL if no loop has a prediction */
+    struct taken_mem *mem;            /* NULL unless SPE records are at hand */
 };
 
 /* False when memory is out; close it either way. */

@@ -2,6 +2,8 @@
 #include "view/annotate/listing.h"
 
 #include "base/writer.h"
+#include "model/analysis.h"
+#include "profile/memory.h"
 
 #include <inttypes.h>
 
@@ -46,6 +48,18 @@ static void note_loop(struct listing *listing, struct listed_instruction *line)
     uint64_t entries = line->loop_entries;
     add_note(listing, line, NOTE_LOOP, "loop: %.1f iterations on average, entered %s time%s",
              ratio(line->count.executions, entries), grouped(entries).text, entries == 1 ? "" : "s");
+}
+
+static void note_bound(struct listing *listing, struct listed_instruction *line,
+                       const struct taken_analysis *loops)
+{
+    const struct region *loop = analysis_loop_at(loops, image_index(listing->image), line->count.address);
+    if (!loop)
+        return;
+    const char *limit = region_limit(loop, &listing->text);
+    add_note(listing, line, NOTE_LOOP, "hot path: %s%.2f cycles predicted on %s, bound by %s",
+             loop->summary.unknown ? "over " : "", loop->summary.cycles, loop->summary.core,
+             limit ? limit : "?");
 }
 
 static void note_outcome(struct listing *listing, struct listed_instruction *line)
@@ -124,18 +138,43 @@ static void note_block_cycles(struct listing *listing, const char *invented)
     }
 }
 
+static void note_misses(struct listing *listing, struct listed_instruction *line, const struct taken_mem *mem)
+{
+    static const struct {
+        enum mem_cost cost;
+        const char *name;
+    } misses[] = { { COST_L1_MISSES, "L1 miss" },
+                   { COST_LLC_MISSES, "LLC miss" },
+                   { COST_TLB_WALKS, "TLB walk" },
+                   { COST_MISPREDICTS, "mispredicted" } };
+    const struct mem_instruction *sampled =
+        mem_instruction_at(mem, image_index(listing->image), line->count.address);
+    if (sampled && line->decoded.conditional && sampled->cost[COST_BRANCHES])
+        add_note(listing, line, NOTE_REMARK, "taken %.1f%%",
+                 100 * ratio(sampled->cost[COST_TAKEN], sampled->cost[COST_BRANCHES]));
+    for (size_t i = 0; sampled && i < LENGTH_OF(misses); i++)
+        if (sampled->cost[misses[i].cost])
+            add_note(listing, line, NOTE_REMARK, "%s %.1f%%", misses[i].name,
+                     100 * ratio(sampled->cost[misses[i].cost], sampled->cost[COST_RECORDS]));
+}
+
 void listing_add_notes(struct listing *listing, struct annotator *annotator)
 {
     const char *invented = annotator->profile->emulated ? "emulated " : "";
     vec_each(line, &listing->lines) {
         if (line->loop_entries)
             note_loop(listing, line);
-        note_outcome(listing, line);
+        if (annotator->hot_loops && line->count.executions)
+            note_bound(listing, line, annotator->hot_loops);
+        if (!annotator->mem)
+            note_outcome(listing, line);
         if (line->decoded.indirect && line->decoded.branch != BRANCH_RETURN)
             note_targets(listing, annotator, line);
         if (annotator->measure == MEASURE_RECORDS && line->count.samples)
             add_note(listing, line, NOTE_REMARK, "%slatency %.1f", invented,
                      ratio(line->count.weight, line->count.samples));
+        if (annotator->mem)
+            note_misses(listing, line, annotator->mem);
     }
     if (annotator->profile->counts.has_cycles)
         note_block_cycles(listing, invented);

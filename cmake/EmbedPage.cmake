@@ -1,0 +1,20 @@
+# cmake -DFOLDER=web -DOUTPUT=page.c -P EmbedPage.cmake: joins the sources of the HTML page, and writes what comes
+# before its data and what comes after as two C strings.
+foreach(name common functions arrows source listing flame cards main)
+  file(READ ${FOLDER}/${name}.js text)
+  string(APPEND script "${text}")
+endforeach()
+file(READ ${FOLDER}/page.css style)
+file(READ ${FOLDER}/page.html page)
+string(REPLACE "/* STYLE */" "${style}" page "${page}")
+string(REPLACE "/* SCRIPT */" "${script}" page "${page}")
+
+string(REGEX MATCH "^(.*)/\\* DATA \\*/(.*)$" page "${page}")
+set(before "${CMAKE_MATCH_1}")
+set(after "${CMAKE_MATCH_2}")
+foreach(half before after)
+  string(HEX "${${half}}" bytes)
+  string(REGEX REPLACE "(..)" "\\\\x\\1" bytes "${bytes}")
+  string(APPEND source "const char page_${half}_data[] = \"${bytes}\";\n")
+endforeach()
+file(WRITE ${OUTPUT} "${source}")

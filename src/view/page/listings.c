@@ -1,0 +1,279 @@
+/* The page's disassembly and source, hottest function first, until the page is full. */
+#include "view/page/page.h"
+
+#include "view/annotate/layout.h"
+
+#include <inttypes.h>
+
+enum {
+    FULL_PAGE = 17000000, /* leaves room for the health report that follows */
+    MOST_MISFITS = 8,     /* listings that did not fit, before no smaller one is tried */
+    CONTEXT_LINES = 3,
+    LONGEST_BRIDGE = 12, /* lines without code that are shown to join two with code */
+};
+
+struct source_use {
+    uint32_t file, line;
+};
+
+struct encoder {
+    struct page *page;
+    struct listing *listing;
+    struct disassembler *other_syntax;
+    VEC(const struct source_file *) files;
+    VEC(struct source_use) uses;
+    struct map place_of; /* by the hash of an inline stack; plus one */
+    VEC(int64_t) places; /* by line */
+    struct writer writer;
+};
+
+static int64_t file_number(struct encoder *encoder, const char *path)
+{
+    const struct source_file *file =
+        path ? sources_find(&encoder->page->annotation.annotator.sources, encoder->listing->image, path)
+             : NULL;
+    size_t number = 0;
+    while (number < encoder->files.count && encoder->files.items[number] != file)
+        number++;
+    return file && (number < encoder->files.count || vec_push(&encoder->files, file)) ? (int64_t)number : -1;
+}
+
+/* Each frame is [function, file, line]. */
+static void write_place(struct encoder *encoder, const struct source_frame *frames, size_t depth)
+{
+    struct writer *writer = &encoder->writer;
+    for (size_t i = 0; i < depth; i++) {
+        int64_t file = frames[i].line ? file_number(encoder, frames[i].file) : -1;
+        write_string(writer, i ? ",[" : "[[");
+        page_write_name(writer, i + 1 < depth && frames[i].function
+                                    ? demangle(frames[i].function, false, &encoder->listing->text)
+                                    : NULL);
+        write_next_index(writer, file);
+        write_next_number(writer, frames[i].line);
+        write_char(writer, ']');
+        if (file >= 0 && !vec_push(&encoder->uses, (struct source_use){ (uint32_t)file, frames[i].line }))
+            encoder->page->out_of_memory = true;
+    }
+    write_char(writer, ']');
+}
+
+/* The number of an address's inline stack, which is written if it is new; -1 if there is none. */
+static int64_t place_at(struct encoder *encoder, uint64_t address)
+{
+    struct source_frame frames[DEEPEST_SHOWN_INLINING];
+    bool shows_source = !(encoder->page->annotation.options.flags & TAKEN_ANNOTATE_NO_SOURCE);
+    size_t depth =
+        shows_source ? image_source(encoder->listing->image, address, frames, LENGTH_OF(frames)) : 0;
+    uint64_t hash = 0;
+    for (size_t i = 0; i < depth; i++)
+        hash = hash_pair(hash_pair(hash, frames[i].line),
+                         hash_pair((uintptr_t)frames[i].file, (uintptr_t)frames[i].function));
+    uint64_t *number = depth ? map_at(&encoder->place_of, hash, depth) : NULL;
+    if (number && !*number) {
+        *number = encoder->place_of.count;
+        write_string(&encoder->writer, *number > 1 ? "," : "");
+        write_place(encoder, frames, depth);
+    }
+    return number ? (int64_t)*number - 1 : -1;
+}
+
+static int compare_uses(const void *left, const void *right)
+{
+    const struct source_use *a = left, *b = right;
+    return a->file != b->file ? COMPARE(a->file, b->file) : COMPARE(a->line, b->line);
+}
+
+/* A flat list of line number and text, where the text is null if it is not to be had. */
+static void write_source_lines(struct encoder *encoder, uint32_t number)
+{
+    const struct source_file *file = encoder->files.items[number];
+    uint64_t context = file->line_starts.count ? CONTEXT_LINES : 0, written = 0;
+    vec_each(use, &encoder->uses) {
+        if (use->file != number)
+            continue;
+        uint64_t first = use->line > context ? use->line - context : 1;
+        if (written && first <= written + (context ? LONGEST_BRIDGE : 0))
+            first = written + 1;
+        for (uint64_t line = first; line <= MAX(use->line, MIN(use->line + context, file->line_starts.count));
+             line++) {
+            write_format(&encoder->writer, "%s%" PRIu64 ",", written ? "," : "", line);
+            write_json(&encoder->writer, source_line(file, (uint32_t)line, &encoder->listing->text));
+            written = line;
+        }
+    }
+}
+
+static void write_sources(struct encoder *encoder)
+{
+    struct writer *writer = &encoder->writer;
+    write_string(writer, "\"places\":[");
+    vec_each(line, &encoder->listing->lines)
+        encoder->page->out_of_memory |= !vec_push(&encoder->places, place_at(encoder, line->count.address));
+    vec_sort(&encoder->uses, compare_uses);
+    write_string(writer, "],\n\"files\":[");
+    for (uint32_t number = 0; number < encoder->files.count; number++) {
+        write_string(writer, number ? ",{\"path\":" : "{\"path\":");
+        page_write_name(writer, encoder->files.items[number]->path);
+        write_string(writer, ",\"remark\":");
+        write_json(writer, source_remark(encoder->files.items[number]));
+        write_string(writer, ",\"lines\":[");
+        write_source_lines(encoder, number);
+        write_string(writer, "]}");
+    }
+    write_string(writer, "],\n");
+}
+
+/* The mnemonic, a bar, and the operands without a branch's target. */
+static void write_spelling(struct writer *writer, const struct instruction_text *text, bool has_target)
+{
+    char spelling[sizeof text->mnemonic + sizeof text->operands + 1];
+    snprintf(spelling, sizeof spelling, "%s|%.*s", text->mnemonic,
+             has_target ? text->target_at : (int)sizeof text->operands, text->operands);
+    write_char(writer, ',');
+    write_json(writer, spelling);
+}
+
+/* In AT&T and in Intel syntax. The second is 0 where it would be the same. */
+static void write_spellings(struct encoder *encoder, const struct listed_instruction *line)
+{
+    struct instruction_text other = line->text;
+    size_t size;
+    const uint8_t *bytes = image_code(encoder->listing->image, line->count.address, &size);
+    if (bytes && !isa_is_arm(line->count.isa))
+        disassemble(encoder->other_syntax, line->count.isa, bytes, size, line->count.address,
+                    &(struct instruction){ 0 }, &other);
+    bool is_intel = encoder->page->annotation.options.syntax == TAKEN_SYNTAX_INTEL;
+    write_spelling(&encoder->writer, is_intel ? &other : &line->text, instruction_has_target(&line->decoded));
+    if (strcmp(other.mnemonic, line->text.mnemonic) == 0 && strcmp(other.operands, line->text.operands) == 0)
+        write_string(&encoder->writer, ",0");
+    else
+        write_spelling(&encoder->writer, is_intel ? &line->text : &other,
+                       instruction_has_target(&line->decoded));
+}
+
+static void write_notes(struct encoder *encoder, const struct listed_instruction *line)
+{
+    struct writer *writer = &encoder->writer;
+    write_string(writer, ",\"notes\":[");
+    for (const struct note *note = line->notes; note; note = note->next) {
+        bool leads = note->kind == NOTE_TARGET && note->image != NO_IMAGE;
+        bool stays = leads && note->image == image_index(encoder->listing->image);
+        uint32_t target = stays ? listing_line_at(encoder->listing, note->address) : NO_LINE;
+        write_format(writer, "%s[%d,", note == line->notes ? "" : ",", note->kind);
+        page_write_name(writer, note->text);
+        write_next_index(writer,
+                         leads ? page_function_at(encoder->page, note->image, note->address) : NO_FUNCTION);
+        write_next_index(writer, target == NO_LINE ? -1 : (int64_t)target);
+        write_char(writer, ']');
+    }
+    write_char(writer, ']');
+}
+
+/* What only some instructions have: a mark, a target or a reference, and notes. */
+static void write_details(struct encoder *encoder, const struct listed_instruction *line)
+{
+    struct writer *writer = &encoder->writer;
+    uint32_t image = image_index(encoder->listing->image);
+    bool branches = instruction_has_target(&line->decoded);
+    uint64_t address = branches ? line->decoded.target : line->text.reference;
+    if (!listing_mark(line) && !line->text.has_reference && !line->notes)
+        return;
+    write_format(writer, ",{\"mark\":\"%s\"", mark_arrow(listing_mark(line)));
+    if (line->target_line != NO_LINE) {
+        write_format(writer, ",\"line\":%" PRIu32 ",\"taken\":%" PRIu64, line->target_line, line->taken);
+    } else if (branches || line->text.has_reference) {
+        const char *place =
+            annotator_place(&encoder->page->annotation.annotator, image, address, &encoder->listing->text);
+        write_format(writer, ",\"%s\":", branches ? "target" : "reference");
+        page_write_name(writer, place ? place : arena_printf(&encoder->listing->text, "0x%" PRIx64, address));
+        if (branches)
+            write_format(writer, ",\"callee\":%" PRId64, page_function_at(encoder->page, image, address));
+    }
+    if (line->notes)
+        write_notes(encoder, line);
+    write_char(writer, '}');
+}
+
+/* Each line is [bytes since the one before, count, heat, place, AT&T, Intel, details]. */
+static void write_listing(struct encoder *encoder)
+{
+    const struct listing *listing = encoder->listing;
+    struct writer *writer = &encoder->writer;
+    enum profile_measure measure = encoder->page->annotation.annotator.measure;
+    uint64_t address = listing->lines.count ? listing->lines.items[0].count.address : 0;
+    write_format(writer, "{\"start\":\"0x%" PRIx64 "\",\"onlyExecuted\":%d,", address,
+                 listing->only_executed);
+    write_sources(encoder);
+    write_string(writer, "\"lines\":[");
+    for (size_t i = 0; i < encoder->places.count; i++) {
+        const struct listed_instruction *line = &listing->lines.items[i];
+        write_string(writer, i ? ",\n[" : "[");
+        write_decimal(writer, line->count.address - address);
+        write_next_number(writer,
+                          measure == MEASURE_INSTRUCTIONS ? line->count.executions : line->count.samples);
+        write_next_number(writer, listing_heat(line, measure));
+        write_next_index(writer, encoder->places.items[i]);
+        write_spellings(encoder, line);
+        write_details(encoder, line);
+        write_char(writer, ']');
+        address = line->count.address;
+    }
+    write_string(writer, "]}");
+}
+
+/* Returns the JSON of a listing, for the caller to free; NULL when memory is out. */
+static char *encode(struct page *page, struct disassembler *other_syntax, const struct breakdown_row *row)
+{
+    struct listing listing;
+    struct taken_error err;
+    char *json = NULL;
+    size_t size;
+    FILE *stream =
+        listing_build(&listing, &page->annotation.annotator, row) ? open_memstream(&json, &size) : NULL;
+    if (stream) {
+        struct encoder encoder = { .page = page, .listing = &listing, .other_syntax = other_syntax };
+        writer_start(&encoder.writer, stream);
+        write_listing(&encoder);
+        page->out_of_memory |= !writer_finish(&encoder.writer, &err);
+        fclose(stream);
+        vec_free(&encoder.files);
+        vec_free(&encoder.uses);
+        vec_free(&encoder.places);
+        map_free(&encoder.place_of);
+    }
+    listing_free(&listing);
+    page->out_of_memory |= !json;
+    return json;
+}
+
+void page_write_listings(struct page *page)
+{
+    const struct annotation *annotation = &page->annotation;
+    struct disassembler *other_syntax = disassembler_open(annotation->options.syntax != TAKEN_SYNTAX_INTEL);
+    uint64_t limit = annotation->options.limit ? annotation->options.limit : UINT64_MAX, listed = 0, heat = 0;
+    page->out_of_memory |= !other_syntax;
+    write_string(&page->writer, "\"listings\":{");
+    for (size_t rank = 0, misfits = 0;
+         rank < page->function_count && listed < limit && misfits < MOST_MISFITS && !page->out_of_memory;
+         rank++) {
+        const struct breakdown_row *row = annotation_row(annotation, rank);
+        char *json = annotation_lists(annotation, row) ? encode(page, other_syntax, row) : NULL;
+        if (json && writer_position(&page->writer) + strlen(json) <= FULL_PAGE) {
+            write_format(&page->writer, "%s\"%zu\":", listed++ ? ",\n" : "", rank);
+            write_string(&page->writer, json);
+            heat += breakdown_heat(&row->sums, annotation->annotator.measure);
+        } else if (json) {
+            misfits++;
+        }
+        free(json);
+    }
+    write_string(&page->writer, "},\n");
+    disassembler_close(other_syntax);
+    uint64_t total = breakdown_heat(&annotation->functions.total, annotation->annotator.measure);
+    if (listed < annotation->functions.rows.count)
+        page_omit(page,
+                  "Disassembly is left out for %" PRIu64
+                  " of %zu functions; the rest hold %.1f%% of the profile.",
+                  annotation->functions.rows.count - listed, annotation->functions.rows.count,
+                  100 * (double)heat / (double)MAX(total, 1));
+}

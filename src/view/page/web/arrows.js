@@ -1,0 +1,41 @@
+/* Jump arrows in the gutter of the disassembly. */
+/* exported drawArrows */
+"use strict";
+
+/* `jumps` have `from` and `to` in rows, and `share`: how often each was taken against the hottest instruction.
+ * Gives each a `path`, and returns the drawing with its width. */
+function drawArrows(jumps, rowHeight) {
+  const LANES = 9;
+  const LANE_WIDTH = 7;
+  const TIP = 16;
+  const svgElement = (tag) => document.createElementNS("http://www.w3.org/2000/svg", tag);
+  const span = (jump) => Math.abs(jump.to - jump.from);
+
+  /* Short jumps take the inner lanes, so arrows nest. The outermost lane takes all that fit nowhere else. */
+  const lanes = Array.from({ length: LANES - 1 }, () => []);
+  for (const jump of [...jumps].sort((a, b) => span(a) - span(b))) {
+    const [top, bottom] = [Math.min(jump.from, jump.to), Math.max(jump.from, jump.to)];
+    const clears = (other) => other.bottom < top || other.top > bottom;
+    const free = lanes.findIndex((lane) => lane.every(clears));
+    jump.lane = free < 0 ? LANES - 1 : free;
+    if (free >= 0) lanes[free].push({ top, bottom });
+  }
+
+  const width = TIP + 8 + LANE_WIDTH * jumps.reduce((most, jump) => Math.max(most, jump.lane), 0);
+  const drawing = svgElement("svg");
+  drawing.setAttribute("class", "arrows");
+  drawing.setAttribute("aria-hidden", "true");
+  drawing.setAttribute("width", width);
+  for (const jump of [...jumps].sort((a, b) => a.share - b.share)) {
+    const [start, end] = [jump.from, jump.to].map((row) => (row + 0.5) * rowHeight);
+    const [right, left] = [width - 4, width - TIP - LANE_WIDTH * jump.lane];
+    const turn = end > start ? 4 : -4;
+    jump.path = svgElement("path");
+    jump.path.setAttribute("d", `M${right} ${start}H${left + 4}q-4 0 -4 ${turn}V${end - turn}q0 ${turn} 4 ${turn}` +
+      `H${right}m-4 -3l4 3l-4 3`);
+    jump.path.setAttribute("class", `${jump.share ? "taken" : ""} ${jump.to <= jump.from ? "back" : ""}`);
+    jump.path.setAttribute("stroke-width", 1 + jump.share);
+    drawing.append(jump.path);
+  }
+  return { drawing, width };
+}

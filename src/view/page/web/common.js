@@ -1,0 +1,51 @@
+/* The profile, and the helpers that every view uses. Text from the profile only ever becomes text nodes. */
+/* exported data, functions, binaryName, byId, element, grouped, compact, percent, heading, functionLink, bar */
+"use strict";
+
+const byId = (id) => document.getElementById(id);
+const data = JSON.parse(byId("data").textContent);
+
+const baseName = (path) => path.slice(path.lastIndexOf("/") + 1);
+const binaryName = (fn) => baseName(fn.binary);
+
+const functions = data.functions.map(([name, image, heat, count, cycles, calls], rank) => ({
+  rank, name, heat, count, cycles, calls,
+  binary: data.binaries[image],
+  inclusive: data.inclusive ? Math.max(data.inclusive[rank], heat) : 0,
+  callers: [],
+  callees: [],
+}));
+
+for (let i = 0; i < data.calls.length; i += 3) {
+  const [caller, callee, count] = data.calls.slice(i, i + 3);
+  functions[caller].callees.push({ fn: functions[callee], count });
+  functions[callee].callers.push({ fn: functions[caller], count });
+}
+
+function element(tag, className, ...children) {
+  const made = document.createElement(tag);
+  if (className) made.className = className;
+  made.append(...children);
+  return made;
+}
+
+const groupedFormat = new Intl.NumberFormat("en-US", { maximumFractionDigits: 2 });
+const compactFormat = new Intl.NumberFormat("en-US", { notation: "compact", maximumSignificantDigits: 3 });
+const grouped = (number) => groupedFormat.format(number);
+const compact = (number) => compactFormat.format(number);
+const percent = (part, whole) => `${(whole ? (100 * part) / whole : 0).toFixed(2)}%`;
+const heading = (name) => name.charAt(0).toUpperCase() + name.slice(1).replace(/_/g, " ");
+
+function functionLink(fn, ...children) {
+  const link = element("a", "", ...children);
+  link.href = `#code/${fn.rank}`;
+  link.title = `${fn.name} in ${fn.binary}`;
+  return link;
+}
+
+/* Draws a share between 0 and 1 behind a cell. */
+function bar(cell, share) {
+  cell.classList.add("bar");
+  cell.style.setProperty("--share", `${100 * share}%`);
+  return cell;
+}
