@@ -177,6 +177,18 @@ static bool explain_failure(const struct taken_record_options *options, struct t
         "root, and a container must allow perf_event_open. --emulate needs no permission");
 }
 
+/* perf moves an earlier recording aside and creates the file before it knows that it can record. */
+static void restore_output(const char *output, const struct stat *before, const struct stat *after)
+{
+    char moved[PATH_MAX];
+    struct stat status;
+    snprintf(moved, sizeof moved, "%s.old", output);
+    if (after->st_size == 0 && after->st_ino != before->st_ino)
+        unlink(output);
+    if (stat(moved, &status) == 0 && status.st_ino == before->st_ino)
+        rename(moved, output);
+}
+
 /* perf passes on the program's exit status, so only the output shows whether perf itself failed. */
 bool hardware_finish(struct taken_recorder *recorder, struct taken_error *err)
 {
@@ -184,5 +196,8 @@ bool hardware_finish(struct taken_recorder *recorder, struct taken_error *err)
     bool unchanged =
         after.st_ino == before->st_ino && memcmp(&after.st_mtim, &before->st_mtim, sizeof after.st_mtim) == 0;
     bool piped = strcmp(recorder->options.output, "-") == 0 || (after.st_mode && !S_ISREG(after.st_mode));
-    return piped || (after.st_size && !unchanged) || explain_failure(&recorder->options, err);
+    if (piped || (after.st_size && !unchanged))
+        return true;
+    restore_output(recorder->options.output, before, &after);
+    return explain_failure(&recorder->options, err);
 }

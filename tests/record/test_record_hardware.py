@@ -9,7 +9,8 @@ import pytest
 PERF = r"""#!/bin/sh
 printf '%s\n' "$@" >arguments
 case $PERF_DOES in
-refuse) echo 'Access to performance monitoring operations is limited.' >&2; exit 255;;
+refuse) mv "$3" "$3.old"; : >"$3"
+    echo 'Access to performance monitoring operations is limited.' >&2; exit 255;;
 wait) trap 'echo snapshot >"$3"; exit 0' USR2; echo ready; while :; do sleep 0.01; done;;
 esac
 echo trace >"$3"
@@ -72,6 +73,7 @@ def test_a_refusal_is_explained(taken, machine, tmp_path, paranoid, options, adv
     (tmp_path / "perf.data").write_text("from an earlier run")
     stderr = taken("record", *options, "true", status=1, **machine(PT, paranoid, "refuse")).stderr
     assert "operations is limited" in stderr and advice in stderr
+    assert (tmp_path / "perf.data").read_text() == "from an earlier run"
 
 
 @pytest.mark.parametrize("devices, options, message", [
