@@ -28,6 +28,7 @@ WORKLOADS = {
     "pt-gzip": Workload("/bin/gzip -c {binary}"),
     "pt-cc1": Workload("{cc1} -quiet -O2 -fpreprocessed {unit} -o /dev/null"),
     "pt-sqlite-percpu-cyc": Workload("/" + SQLITE, ("--cpus", "4", "--cycles")),
+    "pt-sqlite-long": Workload("/" + SQLITE + " '.open :memory:' '.read {inputs}/query.sql'" * 9),
     "pt-ls": Workload("/bin/ls -l /usr/bin"),
     "etm-sqlite": Workload("{arm}/" + SQLITE),
     "etm-lua": Workload("{arm}/usr/bin/lua5.4 {inputs}/work.lua"),

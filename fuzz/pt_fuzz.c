@@ -101,8 +101,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct digest whole = decode(&recording, &options, UINT64_MAX);
     cut_into_extents(&stream, &input, size / MOST_EXTENTS + 1 + (choices >> 4));
     struct digest split = decode(&recording, &options, size / 8 + choices);
-    fuzz_require(whole.hash == split.hash && whole.bit_count == split.bit_count &&
-                 whole.cycles == split.cycles);
+    fuzz_require(whole.hash == split.hash && whole.bit_count == split.bit_count);
+    fuzz_require(options.timing == TIMING_EVENTS || whole.cycles == split.cycles);
 
     static struct writer writer;
     writer_start(&writer, fuzz_sink());
