@@ -229,7 +229,9 @@ static void apply(struct walker *walker, const struct trace_event *event)
 
 void walker_take_event(struct walker *walker, const struct trace_event *event)
 {
-    if (event->time_ns)
+    bool is_stale =
+        walker->setup->task_switch.image && event->kind != EVENT_SYNC && event->time_ns < walker->time_ns;
+    if (event->time_ns && !is_stale)
         walker->time_ns = event->time_ns;
     walker->targets_changed = true;
     if (!walker->space.rules.atoms || atoms_event(walker, event))

@@ -130,6 +130,8 @@ uint32_t graph_block(struct graph *graph, uint32_t unit, uint64_t address, enum 
         .address = address, .unit = unit, .isa = (uint8_t)isa, .lengths = (uint32_t)graph->lengths.count
     };
     decode(&block, &graph->units.items[unit], graph->lengths.items + block.lengths);
+    block.switches_task = address == graph->task_switch.address && block.instructions &&
+                          graph->units.items[unit].image == graph->task_switch.image;
     graph->lengths.count += block.instructions;
     return add(graph, &block, address, tag);
 }
@@ -148,6 +150,7 @@ uint32_t graph_prefix(struct graph *graph, uint32_t block, unsigned instructions
         .instructions = (uint8_t)instructions,
         .isa = whole->isa,
         .ending = ENDING_FALLS,
+        .switches_task = whole->switches_task,
     };
     for (unsigned i = 0; i < instructions; i++)
         prefix.size = (uint16_t)(prefix.size + graph->lengths.items[whole->lengths + i]);

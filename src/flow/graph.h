@@ -51,10 +51,17 @@ struct block {
     uint8_t ending; /* enum block_ending */
     uint8_t branch; /* enum branch_kind of its last instruction */
     bool conditional : 1;
-    bool pushes : 1; /* when taken, it pushes the next instruction on the return stack */
+    bool pushes : 1;        /* when taken, it pushes the next instruction on the return stack */
+    bool switches_task : 1; /* it starts at the graph's `task_switch` */
+};
+
+struct image_address {
+    const struct image *image; /* NULL: nowhere */
+    uint64_t address;
 };
 
 struct graph {
+    struct image_address task_switch; /* see flow/task_switch.h */
     VEC(struct code_unit) units;
     VEC(struct block) blocks;
     VEC(uint8_t) lengths;

@@ -175,7 +175,7 @@ static bool extend(const struct steps *steps, struct draft *draft, const struct 
     uint32_t id = draft->block;
     const struct block *block = graph_at(steps->graph, id);
     draft->instructions += block->instructions;
-    if (!block->instructions || draft->length == LONGEST_PATH ||
+    if (!block->instructions || block->switches_task || draft->length == LONGEST_PATH ||
         (steps->options.timed && draft->instructions > UINT8_MAX))
         return false;
     bool taken = block->ending == ENDING_DIRECT;

@@ -1,5 +1,6 @@
 #include "flow/rules.h"
 
+#include "flow/task_switch.h"
 #include "trace/pt/errata.h"
 
 #include <string.h>
@@ -14,6 +15,7 @@ bool walk_setup_init(struct walk_setup *setup, const struct recording *recording
         .recording = recording, .protocol = trace_protocol_of(recording), .program = program, .timing = timing
     };
     setup->errata = recording->format == TRACE_PT ? pt_errata_of(&recording->cpu) : 0;
+    setup->task_switch = task_switch_find(recording, program);
     return address_filter_parse(&setup->filter, recording->format == TRACE_PT ? recording->pt.filter : NULL);
 }
 
@@ -27,6 +29,7 @@ bool walker_init(struct walker *walker, const struct walk_setup *setup, struct a
 {
     walker->setup = setup;
     walker->space.atlas = atlas;
+    atlas->graph.task_switch = setup->task_switch;
     walker->observer = observer;
     walker->observer_context = observer_context;
     walker->decoder = setup->protocol->create(setup->recording);
@@ -116,6 +119,8 @@ void walker_leave(struct walker *walker, bool taken, uint32_t next)
     }
     walker->observer->ran(walker, block, taken, next);
     walker->block = next;
+    if (walker_block(walker, block)->switches_task)
+        task_switch_pass(walker);
 }
 
 void walker_run_silent(struct walker *walker)

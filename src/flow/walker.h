@@ -40,6 +40,7 @@ struct walk_setup {
     const struct trace_protocol *protocol;
     struct program *program;
     struct address_filter filter;
+    struct image_address task_switch;
     unsigned errata; /* enum pt_erratum */
     enum timing timing;
     bool side_events, cold_start; /* as in struct decode_options */

@@ -7,7 +7,7 @@ const struct trace_protocol *trace_protocol_of(const struct recording *recording
     return recording->format == TRACE_PT ? &pt_protocol : NULL;
 }
 
-static uint64_t first_after(const struct alarms *alarms, uint64_t time_ns)
+uint64_t alarms_first_after(const struct alarms *alarms, uint64_t time_ns)
 {
     size_t low = 0, high = alarms->count;
     while (low < high) {
@@ -24,7 +24,7 @@ uint64_t next_alarm(const struct decode_options *options, uint64_t time_ns)
 {
     uint64_t first = UINT64_MAX;
     for (size_t i = 0; i < ALARM_LISTS; i++) {
-        uint64_t next = first_after(&options->alarms[i], time_ns);
+        uint64_t next = alarms_first_after(&options->alarms[i], time_ns);
         first = MIN(first, next);
     }
     return first;

@@ -36,6 +36,9 @@ struct alarms {
     size_t count;
 };
 
+/* UINT64_MAX if there is none. */
+uint64_t alarms_first_after(const struct alarms *alarms, uint64_t time_ns);
+
 enum { ALARM_LISTS = 3 };
 
 struct decode_options {
