@@ -79,29 +79,31 @@ static int compare_functions(const void *left, const void *right)
     return a->total != b->total ? COMPARE(b->total, a->total) : strcmp(a->name, b->name);
 }
 
-static void finish_line(struct line_count *line)
+static void raise_to_calls(struct line_count *line)
 {
     uint64_t calls = 0;
     vec_each(target, &line->targets)
         calls += target->count;
     line->count = MAX(line->count, calls);
-    vec_sort(&line->targets, compare_targets);
 }
 
-static void finish_instance(struct instance *instance)
+static void sort_instance(struct instance *instance)
 {
     vec_each(line, &instance->lines)
-        finish_line(*line);
+        vec_sort(&(*line)->targets, compare_targets);
     vec_each(call, &instance->calls)
-        finish_instance(*call);
+        sort_instance(*call);
     vec_sort(&instance->lines, compare_lines);
     vec_sort(&instance->calls, compare_calls);
 }
 
 void source_tree_finish(struct source_tree *tree)
 {
-    vec_each(function, &tree->root.calls)
-        finish_instance(*function);
+    vec_each(function, &tree->root.calls) {
+        vec_each(line, &(*function)->lines)
+            raise_to_calls(*line);
+        sort_instance(*function);
+    }
     vec_sort(&tree->root.calls, compare_functions);
 }
 

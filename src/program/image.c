@@ -76,7 +76,7 @@ static bool warn(struct image *image)
     };
     enum trace_format format = image->context->recording->format;
     bool traced = format == TRACE_PT || format == TRACE_CORESIGHT;
-    if (image_state(image) == IMAGE_READY || !*image->problem)
+    if (image_state(image) == IMAGE_READY || !*image->problem || image->written_by_pokes)
         return true;
     struct warning_kind kind = { codes[image->state], image->kind->remedy, traced };
     warnings_add(image->context->warnings, &kind, 1, "%s; %s", image->problem,

@@ -48,7 +48,8 @@ struct image {
     uint64_t displacement;
 
     pthread_mutex_t lock; /* recursive; guards libelf, libdw and the arena */
-    atomic_bool opened, warned, identified, debug_sought, symbols_read;
+    bool written_by_pokes; /* so it is no loss that no file has its code */
+ atomic_bool opened, warned, identified, debug_sought, symbols_read;
 
     enum image_state state;
     const char *problem, *file_path;

@@ -1,6 +1,6 @@
 #include "program/patches.h"
 
-#include "program/image_internal.h"
+#include "program/kernel.h"
 #include "program/search.h"
 
 enum {
@@ -80,7 +80,9 @@ bool patches_poke(struct spaces *spaces, const struct sideband *poke)
         bool noted = next.patch->pokes.count && *vec_last(&next.patch->pokes) == poke;
         if (!noted && !vec_push(&next.patch->pokes, poke))
             return false;
-        next.pokes = (uint32_t)next.patch->pokes.count;
+        if (!poke->poke.old_size && next.mapping.image->kind == &kernel_function_image)
+ next.mapping.image->written_by_pokes = true;
+ next.pokes = (uint32_t)next.patch->pokes.count;
         spaces_map(spaces, NO_ID, poke->time_ns, next);
     }
     return true;
@@ -119,9 +121,7 @@ static bool is_written_by_pokes(const struct patch *patch)
 static void build_versions(struct patch *patch)
 {
     const struct mapping *original = &patch->original;
-    struct code code = { .bias = original->start - original->file_offset };
-    if (!is_written_by_pokes(patch) || image_state(original->image) == IMAGE_READY)
-        code = image_view(original->image, original->start, original->end - original->start,
+    struct code code = image_view(original->image, original->start, original->end - original->start,
                           original->file_offset);
     patch->bias = code.bias;
     patch->size = MIN(code.size, VERSION_SIZE);
