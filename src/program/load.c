@@ -104,11 +104,12 @@ static bool map_kernel(struct program *program, const struct sideband *event)
         return false;
     image->anchor = anchor;
     kernel_set_image(program->context.kernel, image);
-    bool ok = map_code(program, NO_ID, event->time_ns, place_kernel(image, event));
 
-    /* The file may hold code outside that mapping, or start inside it. */
-    if (program->context.recording->kcore_dir || program->context.options->vmlinux || !base)
-        image_state(image);
+    /* A file may hold code outside the recorded range, or start inside it, so its segments are mapped instead. */
+    bool open_now = program->context.recording->kcore_dir || program->context.options->vmlinux || !base;
+    if (!open_now || image_state(image) != IMAGE_READY)
+        return map_code(program, NO_ID, event->time_ns, place_kernel(image, event));
+    bool ok = true;
     vec_each(segment, &image->segments)
         if (ok && segment->executable)
             ok = map_code(program, NO_ID, event->time_ns,

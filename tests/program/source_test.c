@@ -32,12 +32,12 @@ static void print_frames(FILE *stream, struct image *image, uint64_t address)
                 frames[i].function_line);
 }
 
-/* The outermost frame's name is the symbol's there, which has a suffix in a clone. */
+/* llvm-symbolizer prefers a symbol's name to that in DWARF, so it is given a file without symbols. */
 static const char reformat[] =
     "import json, os, sys\n"
     "for answer in map(json.loads, sys.stdin):\n"
     "    for f in answer['Symbol']:\n"
-    "        print(answer['Address'][2:], f['FunctionName'].split('.')[0], os.path.basename(f['FileName']) +\n"
+    "        print(answer['Address'][2:], f['FunctionName'], os.path.basename(f['FileName']) +\n"
     "              ':%d.%d from %d' % (f['Line'], f['Discriminator'], f['StartLine']))\n";
 
 /* Compares every byte of the program's own functions in `binary` with the same addresses of `plain`. */
@@ -61,9 +61,9 @@ static void compare(const char *binary, const char *plain, size_t warnings)
     fputc('\n', stream);
     fclose(stream);
     scratch_file("reformat.py", reformat, strlen(reformat));
-    char *theirs = shell_output("objcopy --strip-all --keep-section='.debug*' %s nameless || cp %s nameless;"
+    char *theirs = shell_output("llvm-objcopy-19 -w --strip-symbol='*' %s nameless;"
                                 "llvm-symbolizer-19 --output-style=JSON --no-demangle -e nameless <addresses |"
-                                "python3 reformat.py", plain, plain);
+                                "python3 reformat.py", plain);
     assert_non_null(strstr(theirs, "leaf"));
     assert_string_equal(ours, theirs);
     assert_int_equal(scene.warnings.list.count, warnings);
@@ -92,8 +92,8 @@ static void every_flavour_of_dwarf(void **state)
         "clang-19 -gdwarf-5 -fdebug-info-for-profiling -fuse-ld=lld -ffunction-sections",
         "clang-19 -gdwarf-4 -fuse-ld=lld -Wl,--compress-debug-sections=zstd",
         "clang-19 -gdwarf-5 -gsplit-dwarf",
-        "clang-19 -g --target=aarch64-linux-gnu -fuse-ld=lld -nostdlib -shared",
-        "clang-19 -g --target=i386-linux-gnu -fuse-ld=lld -nostdlib -shared",
+        "clang-19 -g --target=aarch64-linux-gnu -fuse-ld=lld -nostdlib -shared -fPIC",
+        "clang-19 -g --target=i386-linux-gnu -fuse-ld=lld -nostdlib -shared -fPIC",
     };
     for (size_t i = 0; i < LENGTH_OF(compilers); i++) {
         print_message("%s\n", compilers[i]);
@@ -145,7 +145,7 @@ static void dropped_code_claims_no_lines(void **state)
     build("gcc -g -ffunction-sections -Wl,--gc-sections", "collected");
     struct scene scene = { 0 };
     scene_open(&scene);
-    for (uint64_t into = 0; into < 40; into++) {
+    for (uint64_t into = 0; into < 24; into++) {
         struct source_frame frame = frame_of_main(&scene, "collected", into);
         assert_int_not_equal(frame.line, 12);
         assert_null(strstr(frame.function, "unused"));

@@ -88,7 +88,7 @@ static void stubs_are_named_as_objdump_names_them(void **state)
         { "aarch64-linux-gnu-gcc", "aarch64-linux-gnu-objdump" },
         { LLD "--target=x86_64-linux-gnu", "llvm-objdump-19" },
         { LLD "--target=aarch64-linux-gnu -mbranch-protection=standard -Wl,-z,pac-plt", "llvm-objdump-19" },
-        { LLD "--target=armv7-linux-gnueabihf", "arm-linux-gnueabihf-objdump" },
+        { "clang-19 -nostdlib --target=armv7-linux-gnueabihf --ld-path=arm-linux-gnueabihf-ld", "arm-linux-gnueabihf-objdump" },
     };
     scratch_file("calls.c", calls, strlen(calls));
     for (size_t i = 0; i < LENGTH_OF(tools); i++) {

@@ -1,0 +1,274 @@
+"""`taken profile`, judged by the tools that read its output."""
+import collections
+import dataclasses
+import gzip
+import pathlib
+import re
+import shutil
+import struct
+import subprocess
+
+import pytest
+
+SOURCE = pathlib.Path(__file__).parent / "programs/skewed.c"
+ROUNDS = 20000
+PPROF_SCHEMA = pathlib.Path("/usr/share/gocode/src/github.com/google/pprof/proto/profile.proto")
+
+CLANG = ["clang-19", "-O2", "-g", "-fdebug-info-for-profiling"]
+GCC = ["x86_64-linux-gnu-gcc", "-O2", "-g"]
+CXX = ["-x", "c++", "-fno-exceptions"]
+SHARED = ["-shared", "-fPIC", "-DLIBRARY"]
+BUILDS = {
+    "clang-pie": CLANG,
+    "clang-fixed-dwarf4": [*CLANG, "-fno-pie", "-no-pie", "-gdwarf-4", "-gz"],
+    "clang-lld-c++": [*CLANG, "-fuse-ld=lld", *CXX],
+    "clang-shared": [*CLANG, *SHARED],
+    "clang-aarch64": [*CLANG, "--target=aarch64-linux-gnu", "-fuse-ld=lld"],
+    "gcc-pie": GCC,
+    "gcc-fixed-dwarf4": [*GCC, "-fno-pie", "-no-pie", "-gdwarf-4"],
+    "gcc-lld-c++": [*GCC, "-B/usr/lib/llvm-19/bin", "-fuse-ld=lld", *CXX],
+    "gcc-shared": [*GCC, *SHARED],
+    "gcc-aarch64": ["aarch64-linux-gnu-gcc", "-O2", "-g"],
+}
+
+
+def tool(*command, **options):
+    result = subprocess.run(list(map(str, command)), capture_output=True, text=True, **options)
+    assert result.returncode == 0, result.stderr
+    return result.stdout + result.stderr
+
+
+@dataclasses.dataclass
+class Run:
+    compiler: list
+    binary: pathlib.Path
+    program: pathlib.Path
+    data: pathlib.Path
+    counts: dict
+
+    def compile(self, *flags):
+        """What the same compiler makes of the source, given `flags`."""
+        return tool(*self.compiler, "-w", "-S", "-o", "-", SOURCE, *flags)
+
+    def address_of(self, function):
+        return int(re.search(rf"(\w+) T (?:_Z\d+)?{function}i?\n", tool("llvm-nm-19", self.binary))[1], 16)
+
+
+@pytest.fixture(scope="module")
+def ran(record, compile_c, tmp_path_factory):
+    """Builds and records the program, once for each build. The trace has interrupts."""
+    runs = {}
+
+    def run(build):
+        if build not in runs:
+            binary = program = tmp_path_factory.mktemp("build") / "skewed"
+            tool(*BUILDS[build], "-Wl,--emit-relocs", "-o", binary, SOURCE)
+            if "-shared" in BUILDS[build]:
+                program = compile_c("int work(void); int main(void) { return work(); }", binary)
+            recorded = record(program, options=["--interrupts", "5003"])
+            counts = {address: n for (path, address), n in recorded.counts.items() if path == str(binary)}
+            runs[build] = Run(BUILDS[build], binary, program, recorded.data, counts)
+        return runs[build]
+    return run
+
+
+@pytest.fixture
+def export(taken, tmp_path):
+    def run(recorded, to, *options):
+        path = tmp_path / f"profile.{to}"
+        result = taken("profile", recorded.data, "--binary", recorded.binary, "--to", to, "-o", path, *options)
+        assert not result.stderr
+        return path
+    return run
+
+
+def builds(prefix):
+    return pytest.mark.parametrize("build", [name for name in BUILDS if name.startswith(prefix)])
+
+
+def autofdo_sections(text):
+    lines, sections = text.splitlines(), []
+    for _ in range(3):
+        count = int(lines.pop(0))
+        sections.append([[int(number, base) for number, base in zip(re.split("->|[-:]", line), (16, 16, 10))]
+                         for line in lines[:count]])
+        del lines[:count]
+    return sections
+
+
+def text_bias(binary):
+    """The address of the code less its offset in the file."""
+    offset, address = re.search(r"LOAD +(\w+) (\w+) .* R E", tool("llvm-readelf-19", "-l", binary)).groups()
+    return int(address, 16) - int(offset, 16)
+
+
+def covered(ranges, addresses):
+    return {at: sum(count for first, last, count in ranges if first <= at <= last) for at in addresses}
+
+
+def profgen(run, autofdo, *options):
+    ranges, _, branches = autofdo_sections(autofdo.read_text())
+    bias, raw, output = text_bias(run.binary), autofdo.with_suffix(".raw"), autofdo.with_suffix(".theirs")
+    with open(raw, "w") as stream:
+        for pairs, joiner in ((ranges, "-"), (branches, "->")):
+            print(len(pairs), *(f"{a and a + bias:x}{joiner}{b and b + bias:x}:{n}" for a, b, n in pairs),
+                  sep="\n", file=stream)
+    tool("llvm-profgen-19", "--binary", run.binary, "--unsymbolized-profile", raw, "--use-offset=0",
+         "--format=text", "-o", output, *options)
+    return output.read_text()
+
+
+@builds("clang")
+def test_llvm_profile_equals_llvm_profgen(ran, export, build):
+    run = ran(build)
+    assert export(run, "llvm").read_text() == profgen(run, export(run, "autofdo"))
+
+
+def test_mark_cold_lists_what_never_ran(ran, export):
+    run = ran("clang-pie")
+    assert "never:" not in export(run, "llvm").read_text()
+    marked = export(run, "llvm", "--mark-cold").read_text()
+    assert "never:0:0\n" in marked
+    assert marked == profgen(run, export(run, "autofdo"), "--fill-zero-for-all-funcs")
+
+
+@builds("clang")
+def test_clang_takes_weights_and_call_targets(ran, export, build):
+    run = ran(build)
+    code = run.compile("-emit-llvm", f"-fprofile-sample-use={export(run, 'llvm')}")
+    assert f'"function_entry_count", i64 {ROUNDS + 1}' in code
+    weights = [sorted(map(int, pair)) for pair in re.findall(r'"branch_weights", i32 (\d+), i32 (\d+)', code)]
+    assert [ROUNDS // 100 + 1, ROUNDS - ROUNDS // 100 + 1] in weights
+    promoted = re.compile(r"icmp eq ptr %\S+, @(_Z5)?usual")
+    assert promoted.search(code) and not promoted.search(run.compile("-emit-llvm"))
+
+
+def first_callee(assembly):
+    return re.search(r"(?s)\n(?:_Z6)?choosei?:.*?(?:call|bl)\s+(?:_Z\d)?(\w*usual)", assembly)[1]
+
+
+@builds("gcc")
+def test_gcc_takes_counts_and_lays_out_the_hot_path_first(ran, export, tmp_path, build):
+    run = ran(build)
+    dump = tmp_path / "dump"
+    code = run.compile(f"-fauto-profile={export(run, 'gcc')}", f"-fdump-ipa-afdo-details-blocks={dump}")
+    counts = set(map(int, re.findall(r"count:? (\d+) \(auto FDO\)", dump.read_text())))
+    assert {ROUNDS, ROUNDS // 100, ROUNDS - ROUNDS // 100} <= counts
+    assert (first_callee(run.compile()), first_callee(code)) == ("unusual", "usual")
+
+
+def test_gcc_profile_spells_constructors_as_gcc_asks(ran, export):
+    profile = export(ran("gcc-lld-c++"), "gcc").read_bytes()
+    assert struct.unpack_from("<III", profile) == (0x67636461, 2, 0)
+    assert b"_ZN5MeterC2Ei\0" in profile and b"C4E" not in profile
+
+
+@builds("")
+def test_bolt_finds_no_stale_function_and_true_edges(ran, export, tmp_path, build):
+    run = ran(build)
+    profile, optimised = export(run, "bolt"), tmp_path / "optimised"
+    runs = [(int(first, 16), int(last, 16), int(count))
+            for first, last, count in re.findall(r"^[Ff] (\w+) (\w+) (\d+)$", profile.read_text(), re.MULTILINE)]
+    assert covered(runs, run.counts) == run.counts
+
+    log = tool("llvm-bolt-19", run.binary, "--pa", "-p", profile, "-o", optimised, "--reorder-blocks=ext-tsp",
+               "--print-cfg", "--print-only=.*choose.*", "--dyno-stats")
+    assert "stale" not in log.replace(str(tmp_path), "")
+    assert re.search(r"mismatching disassembled function contents: \d+ \(0.0%\)", log)
+    assert re.search(rf"Exec Count *: {ROUNDS}\n", log)
+    edges = set(map(int, re.findall(r"mispreds: \d+, count: (\d+)", log)))
+    assert {ROUNDS // 100, ROUNDS - ROUNDS // 100} <= edges
+    assert re.search(r"modified layout of [1-9]", log)
+    if "aarch64" not in build and run.binary == run.program:
+        tool(optimised)
+
+
+@builds("gcc")
+def test_autofdo_text_has_true_counts_at_file_offsets(ran, export, build):
+    run = ran(build)
+    text, bias = export(run, "autofdo").read_text(), text_bias(run.binary)
+    ranges, samples, branches = autofdo_sections(text)
+    assert covered([(first + bias, last + bias, n) for first, last, n in ranges], run.counts) == run.counts
+    assert not samples
+    assert sum(n for _, to, n in branches if to + bias == run.address_of("dispatch")) == ROUNDS or "shared" in build
+    assert re.search(rf"\n// build_id: 0x[0-9a-f]{{40}}\n// {run.binary}\n\n$", text)
+
+
+def test_create_llvm_prof_reads_autofdo_text(ran, export, tmp_path):
+    run, output = ran("gcc-fixed-dwarf4"), tmp_path / "theirs"
+    tool("create_llvm_prof", f"--binary={run.binary}", f"--profile={export(run, 'autofdo')}", "--profiler=text",
+         f"--out={output}", "--format=text")
+    assert re.search(rf"^choose:\d+:{ROUNDS}$", output.read_text(errors="replace"), re.MULTILINE)
+
+
+def test_pprof_parses_against_the_published_schema(ran, export):
+    run = ran("clang-lld-c++")
+    decoded = subprocess.run(["protoc", "-I", PPROF_SCHEMA.parent, "--decode=perftools.profiles.Profile", PPROF_SCHEMA],
+                             input=gzip.decompress(export(run, "pprof").read_bytes()), capture_output=True,
+                             check=True).stdout.decode()
+    addresses = dict(re.findall(r"location {\n  id: (\d+)\n  mapping_id: \d+\n  address: (\d+)", decoded))
+    samples = re.findall(r"sample {\n  location_id: (\d+)\n  value: (\d+)\n}", decoded)
+    assert {int(addresses[place]): int(value) for place, value in samples} == run.counts
+    strings = re.findall(r'string_table: "(.*)"', decoded)
+    assert strings[0] == "" and {"instructions", "Meter::Meter", "_Z6choosei", str(SOURCE)} <= set(strings)
+    assert re.search(r"line {[^}]*}\n  line {", decoded)
+
+
+def test_every_binary_in_one_pass(ran, taken, tmp_path):
+    run = ran("clang-shared")
+    heads = collections.Counter()
+    for name, head in re.findall(r"^(\S+):\d+:(\d+)$", taken("profile", run.data, "-o", "-").stdout, re.MULTILINE):
+        heads[name] += int(head)
+    assert (heads["main"], heads["work"], heads["choose"]) == (1, 1, ROUNDS)
+
+    taken("profile", run.data, "--to", "gcc", "-o", f"{tmp_path}/each/")
+    assert {"skewed.afdo", "program.afdo"} <= {path.name for path in (tmp_path / "each").iterdir()}
+    assert "is a folder" in taken("profile", run.data, "--to", "BOLT", "-o", tmp_path / "bolt").stderr
+    assert {"skewed.preagg", "libc.so.6.preagg"} <= {path.name for path in (tmp_path / "bolt").iterdir()}
+    assert "--binary" in taken("profile", run.data, "--to", "bolt", "-o", "-", status=2).stderr
+
+
+def test_a_binary_without_lines_is_left_out_with_a_warning(ran, record, compile_c, taken):
+    program = compile_c("int work(void); int main(void) { return work(); }", ran("gcc-shared").binary, "-g0")
+    result = taken("profile", record(program).data, "-o", "-")
+    assert f"left out of the profile: {program}" in result.stderr and "choose:" in result.stdout
+
+
+def test_branch_stacks_give_a_profile(ran, taken, export, tmp_path):
+    run = dataclasses.replace(ran("clang-pie"), data=tmp_path / "stacks.data")
+    tool("perf", "inject", "-i", ran("clang-pie").data, "-o", run.data, "--itrace=i997il32", "--strip")
+    calls = re.search(r" usual:(\d+) unusual:(\d+)", export(run, "llvm").read_text())
+    assert 30 < int(calls[1]) / int(calls[2]) < 80
+
+
+def test_a_stripped_binary_needs_its_debug_file(record, compile_c, taken, tmp_path):
+    full, stripped, output = compile_c(SOURCE), tmp_path / "stripped", tmp_path / "out"
+    tool("objcopy", "--only-keep-debug", "--compress-debug-sections", full, tmp_path / "names")
+    tool("objcopy", "-S", full, stripped)
+    data = record(stripped).data
+    output.write_text("earlier")
+    message = taken("profile", data, "--binary", stripped, "-o", output, status=1).stderr
+    assert "no debug lines" in message and "-g" in message and output.read_text() == "earlier"
+    taken("profile", data, "--binary", tmp_path / "names", "-o", output)
+    assert re.search(rf"^choose:\d+:{ROUNDS}$", output.read_text(), re.MULTILINE)
+
+
+def test_the_wrong_binary_is_explained(ran, compile_c, taken, tmp_path):
+    run, output = ran("gcc-pie"), tmp_path / "out"
+    rebuilt = compile_c(SOURCE, "-O0", name="skewed")
+    other = shutil.copy(rebuilt, tmp_path / "other")
+    for binary, cause in ((rebuilt, "not the build that ran"), (other, "never ran"), ("absent", "never ran")):
+        message = taken("profile", run.data, "--binary", binary, "-o", output, status=1).stderr
+        assert cause in message and str(run.binary) in message and not output.exists()
+    assert "llvm, gcc, bolt" in taken("profile", run.data, "--to", "icc", "-o", output, status=2).stderr
+    assert "choose:" in taken("profile", run.data, "--binary", "skewed", "-o", "-").stdout
+
+
+@pytest.mark.parametrize("flags, status, cause", [
+    (["-DROUNDS=9"], 0, "thin"),
+    (["-gline-tables-only"], 0, "-fdebug-info-for-profiling"),
+    (["-fpseudo-probe-for-profiling"], 1, "pseudo-probes"),
+])
+def test_a_profile_that_would_not_help_says_why(record, taken, flags, status, cause):
+    recorded = record(SOURCE, compiler="clang-19", flags=flags)
+    assert cause in taken("profile", recorded.data, "-b", recorded.binary, "-o", "-", status=status).stderr
