@@ -48,6 +48,7 @@ bool source_tree_add_target(struct source_tree *tree, struct line_count *line, u
  * copy must come before the next. */
 void source_tree_count(struct line_count *line, uint64_t copy, uint64_t count);
 
-/* Ends the additions. As llvm-profgen does, orders everything, and raises each line that was not inlined to the sum of its calls. */
+/* Ends the additions. As llvm-profgen does, orders everything, and raises each line that was not inlined to
+ * the sum of its calls. */
 void source_tree_finish(struct source_tree *tree);
 void source_tree_free(struct source_tree *tree);

@@ -47,9 +47,9 @@ struct image {
     const char *anchor;         /* see kernel.h */
     uint64_t displacement;
 
-    pthread_mutex_t lock; /* recursive; guards libelf, libdw and the arena */
+    pthread_mutex_t lock;  /* recursive; guards libelf, libdw and the arena */
     bool written_by_pokes; /* so it is no loss that no file has its code */
- atomic_bool opened, warned, identified, debug_sought, symbols_read;
+    atomic_bool opened, warned, identified, debug_sought, symbols_read;
 
     enum image_state state;
     const char *problem, *file_path;

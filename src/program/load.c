@@ -105,7 +105,8 @@ static bool map_kernel(struct program *program, const struct sideband *event)
     image->anchor = anchor;
     kernel_set_image(program->context.kernel, image);
 
-    /* A file may hold code outside the recorded range, or start inside it, so its segments are mapped instead. */
+    /* A file may hold code outside the recorded range, or start inside it, so its segments are mapped
+     * instead. */
     bool open_now = program->context.recording->kcore_dir || program->context.options->vmlinux || !base;
     if (!open_now || image_state(image) != IMAGE_READY)
         return map_code(program, NO_ID, event->time_ns, place_kernel(image, event));

@@ -81,8 +81,8 @@ bool patches_poke(struct spaces *spaces, const struct sideband *poke)
         if (!noted && !vec_push(&next.patch->pokes, poke))
             return false;
         if (!poke->poke.old_size && next.mapping.image->kind == &kernel_function_image)
- next.mapping.image->written_by_pokes = true;
- next.pokes = (uint32_t)next.patch->pokes.count;
+            next.mapping.image->written_by_pokes = true;
+        next.pokes = (uint32_t)next.patch->pokes.count;
         spaces_map(spaces, NO_ID, poke->time_ns, next);
     }
     return true;
@@ -121,8 +121,8 @@ static bool is_written_by_pokes(const struct patch *patch)
 static void build_versions(struct patch *patch)
 {
     const struct mapping *original = &patch->original;
-    struct code code = image_view(original->image, original->start, original->end - original->start,
-                          original->file_offset);
+    struct code code =
+        image_view(original->image, original->start, original->end - original->start, original->file_offset);
     patch->bias = code.bias;
     patch->size = MIN(code.size, VERSION_SIZE);
     if (code.bytes || is_written_by_pokes(patch))

@@ -152,7 +152,7 @@ static void change_epoch(struct spaces *spaces, struct space *space, int32_t pid
 static struct space *find_space(const struct spaces *spaces, int32_t pid)
 {
     const uint64_t *index = map_find(&spaces->index_of_pid, (uint32_t)pid, 0);
-    return index ? &spaces->list.items[*index] : NULL;
+    return index && *index < spaces->list.count ? &spaces->list.items[*index] : NULL;
 }
 
 static struct space *space_of(struct spaces *spaces, int32_t pid)

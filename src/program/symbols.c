@@ -182,7 +182,8 @@ static uint64_t end_of(const struct symbol *symbol)
     return symbol->address + MIN(symbol->size, UINT64_MAX - symbol->address);
 }
 
-/* A symbol that starts inside another is a second entry point, and takes over the rest of it. */
+/* A symbol that starts inside another is a second entry point, and takes over the rest of it. Room for it has
+ * been reserved. */
 static void append(symbol_list *list, struct symbol symbol)
 {
     struct symbol *outer = list->count ? vec_last(list) : NULL;
@@ -191,7 +192,7 @@ static void append(symbol_list *list, struct symbol symbol)
         outer->size = symbol.address - outer->address;
         list->count -= !outer->size;
     }
-    if (symbol.size)
+    if (symbol.size && list->count < list->capacity)
         list->items[list->count++] = symbol;
 }
 

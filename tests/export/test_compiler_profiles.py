@@ -1,5 +1,4 @@
 """`taken profile`, judged by the tools that read its output."""
-import collections
 import dataclasses
 import gzip
 import pathlib
@@ -76,7 +75,7 @@ def ran(record, compile_c, tmp_path_factory):
 def export(taken, tmp_path):
     def run(recorded, to, *options):
         path = tmp_path / f"profile.{to}"
-        result = taken("profile", recorded.data, "--binary", recorded.binary, "--to", to, "-o", path, *options)
+        result = taken("profile", recorded.data, "-b", recorded.binary, "--to", to, "-o", path, *options)
         assert not result.stderr
         return path
     return run
@@ -167,14 +166,15 @@ def test_gcc_profile_spells_constructors_as_gcc_asks(ran, export):
 def test_bolt_finds_no_stale_function_and_true_edges(ran, export, tmp_path, build):
     run = ran(build)
     profile, optimised = export(run, "bolt"), tmp_path / "optimised"
-    runs = [(int(first, 16), int(last, 16), int(count))
-            for first, last, count in re.findall(r"^[Ff] (\w+) (\w+) (\d+)$", profile.read_text(), re.MULTILINE)]
+    lines = re.findall(r"^[Ff] (\w+) (\w+) (\d+)$", profile.read_text(), re.MULTILINE)
+    runs = [(int(first, 16), int(last, 16), int(count)) for first, last, count in lines]
     assert covered(runs, run.counts) == run.counts
 
     log = tool("llvm-bolt-19", run.binary, "--pa", "-p", profile, "-o", optimised, "--reorder-blocks=ext-tsp",
                "--print-cfg", "--print-only=.*choose.*", "--dyno-stats")
     assert "stale" not in log.replace(str(tmp_path), "")
-    assert re.search(r"mismatching disassembled function contents: \d+ \(0.0%\)", log)
+    if run.binary == run.program:  # BOLT counts every run in a library's PLT stubs as a mismatch.
+        assert re.search(r"mismatching disassembled function contents: \d+ \(0.0%\)", log)
     assert re.search(rf"Exec Count *: {ROUNDS}\n", log)
     edges = set(map(int, re.findall(r"mispreds: \d+, count: (\d+)", log)))
     assert {ROUNDS // 100, ROUNDS - ROUNDS // 100} <= edges
@@ -190,22 +190,23 @@ def test_autofdo_text_has_true_counts_at_file_offsets(ran, export, build):
     ranges, samples, branches = autofdo_sections(text)
     assert covered([(first + bias, last + bias, n) for first, last, n in ranges], run.counts) == run.counts
     assert not samples
-    assert sum(n for _, to, n in branches if to + bias == run.address_of("dispatch")) == ROUNDS or "shared" in build
+    dispatch = run.address_of("dispatch") - bias
+    assert sum(n for _, to, n in branches if to == dispatch) == ROUNDS
     assert re.search(rf"\n// build_id: 0x[0-9a-f]{{40}}\n// {run.binary}\n\n$", text)
 
 
 def test_create_llvm_prof_reads_autofdo_text(ran, export, tmp_path):
     run, output = ran("gcc-fixed-dwarf4"), tmp_path / "theirs"
-    tool("create_llvm_prof", f"--binary={run.binary}", f"--profile={export(run, 'autofdo')}", "--profiler=text",
-         f"--out={output}", "--format=text")
+    tool("create_llvm_prof", f"--binary={run.binary}", f"--profile={export(run, 'autofdo')}",
+         "--profiler=text", f"--out={output}", "--format=text")
     assert re.search(rf"^choose:\d+:{ROUNDS}$", output.read_text(errors="replace"), re.MULTILINE)
 
 
 def test_pprof_parses_against_the_published_schema(ran, export):
     run = ran("clang-lld-c++")
-    decoded = subprocess.run(["protoc", "-I", PPROF_SCHEMA.parent, "--decode=perftools.profiles.Profile", PPROF_SCHEMA],
-                             input=gzip.decompress(export(run, "pprof").read_bytes()), capture_output=True,
-                             check=True).stdout.decode()
+    decode = ["protoc", "-I", PPROF_SCHEMA.parent, "--decode=perftools.profiles.Profile", PPROF_SCHEMA]
+    profile = gzip.decompress(export(run, "pprof").read_bytes())
+    decoded = subprocess.check_output(decode, input=profile).decode()
     addresses = dict(re.findall(r"location {\n  id: (\d+)\n  mapping_id: \d+\n  address: (\d+)", decoded))
     samples = re.findall(r"sample {\n  location_id: (\d+)\n  value: (\d+)\n}", decoded)
     assert {int(addresses[place]): int(value) for place, value in samples} == run.counts
@@ -216,10 +217,9 @@ def test_pprof_parses_against_the_published_schema(ran, export):
 
 def test_every_binary_in_one_pass(ran, taken, tmp_path):
     run = ran("clang-shared")
-    heads = collections.Counter()
-    for name, head in re.findall(r"^(\S+):\d+:(\d+)$", taken("profile", run.data, "-o", "-").stdout, re.MULTILINE):
-        heads[name] += int(head)
-    assert (heads["main"], heads["work"], heads["choose"]) == (1, 1, ROUNDS)
+    text = taken("profile", run.data, "-o", "-").stdout
+    heads = dict(re.findall(r"^(\S+):\d+:(\d+)$", text, re.MULTILINE))
+    assert (heads["main"], heads["work"], heads["choose"]) == ("1", "1", str(ROUNDS))
 
     taken("profile", run.data, "--to", "gcc", "-o", f"{tmp_path}/each/")
     assert {"skewed.afdo", "program.afdo"} <= {path.name for path in (tmp_path / "each").iterdir()}

@@ -24,9 +24,11 @@ static const char *vmlinux(struct build_id build_id)
 
 static const char *kcore_dir(void)
 {
-    static const char kallsyms[] = "ffffffff95000000 T _text\nffffffff95000100 T schedule\nffffffff95000180 t other\n"
-                                   "ffffffff95003040 t probe\t[driver]\nffffffff95000800 D jiffies\n";
-    elf_build("kcore_dir/kcore", &(struct elf_spec){ ET_CORE, .address = RAN, .size = 0x4000, .fill = FROM_KCORE });
+    static const char kallsyms[] =
+        "ffffffff95000000 T _text\nffffffff95000100 T schedule\nffffffff95000180 t other\n"
+        "ffffffff95003040 t probe\t[driver]\nffffffff95000800 D jiffies\n";
+    elf_build("kcore_dir/kcore",
+              &(struct elf_spec){ ET_CORE, .address = RAN, .size = 0x4000, .fill = FROM_KCORE });
     scratch_file("kcore_dir/kallsyms", kallsyms, strlen(kallsyms));
     return scratch_path("kcore_dir");
 }
@@ -60,7 +62,8 @@ static void kcore_gives_the_code_of_kernel_modules_and_bpf(void **state)
 {
     (void)state;
     for (int with_vmlinux = 0; with_vmlinux < 2; with_vmlinux++) {
-        struct scene scene = { .recording.kcore_dir = kcore_dir(), .options.vmlinux = with_vmlinux ? vmlinux(id) : NULL };
+        struct scene scene = { .recording.kcore_dir = kcore_dir(),
+                               .options.vmlinux = with_vmlinux ? vmlinux(id) : NULL };
         map_kernel(&scene);
         scene_mmap(&scene, NO_ID, 0, MODULE, 0x100, 0, "/lib/modules/none/driver.ko.xz");
         scene_mmap(&scene, NO_ID, 5, MODULE + 0x200, 0x10, 0, "bpf_prog_1")->kind = SIDEBAND_KERNEL_SYMBOL;
@@ -95,7 +98,8 @@ static void kallsyms_of_another_boot_is_moved_however_it_was_saved(void **state)
     (void)state;
     static const char *const texts[] = {
         "ffffffff81000000 T _text\nffffffff81000100 T schedule\nffffffff81000180 t other\n",
-        "\xef\xbb\xbf" "FFFFFFFF81000000\tT\t_text \r\n\r\nffffffff81000180  t  other\r\n0xffffffff81000100 T schedule",
+        "\357\273\277FFFFFFFF81000000\tT\t_text \r\n\r\nffffffff81000180  t  other\r\n0xffffffff81000100 T "
+        "schedule",
         "ffffffff81000000 T _text\rnonsense\rffffffff81000100 T schedule\rffffffff81000180 t other\r",
     };
     for (size_t i = 0; i < LENGTH_OF(texts); i++) {
@@ -124,8 +128,9 @@ static void a_kernel_mapped_from_zero_leaves_user_space_alone(void **state)
 static void poke(struct scene *scene, uint64_t time_ns, uint64_t address, const uint8_t *old_bytes,
                  const uint8_t *new_bytes, uint16_t size)
 {
-    scene_add(scene, (struct sideband){ SIDEBAND_TEXT_POKE, 3, 3, 0, time_ns,
-                                        .poke = { address, old_bytes, new_bytes, old_bytes ? size : 0, size } });
+    scene_add(scene,
+              (struct sideband){ SIDEBAND_TEXT_POKE, 3, 3, 0, time_ns,
+                                 .poke = { address, old_bytes, new_bytes, old_bytes ? size : 0, size } });
 }
 
 /* Every mapping shows the true bytes, those past its end too, and equal ids show equal bytes. */
@@ -161,7 +166,8 @@ static void random_pokes_give_the_code_of_each_moment(void **state)
             memset(truth[i] + at, (int)i, size);
             poke(&scene, 10 * i, RAN + at, truth[i - 1] + at, truth[i] + at, size);
         }
-        struct elf_spec copy = { ET_CORE, .address = RAN, .code = truth[random_below(&seed, POKES + 1)], .size = SIZE };
+        struct elf_spec copy = { ET_CORE, .address = RAN, .code = truth[random_below(&seed, POKES + 1)],
+                                 .size = SIZE };
         elf_build("poked/kcore", &copy);
         scene.recording.kcore_dir = scratch_path("poked");
         scene_open(&scene);

@@ -15,7 +15,8 @@ static const struct elf_symbol symbols[] = { { "entry", 0x2000, 0x20, STT_FUNC, 
 
 static const char *build(const char *name, struct build_id build_id, uint8_t fill)
 {
-    return elf_build(name, &(struct elf_spec){ .id = build_id, .address = 0x2000, .size = 0x100, .fill = fill });
+    return elf_build(name,
+                     &(struct elf_spec){ .id = build_id, .address = 0x2000, .size = 0x100, .fill = fill });
 }
 
 static struct image *open_with(struct scene *scene, const char *path, struct build_id recorded)
@@ -34,8 +35,10 @@ static void finds_it_in_each_place(void **state)
     build("cache/" ID_FOLDER "/elf", id, 4);
     build("old-cache/" ID_FOLDER, id, 5);
     const struct taken_input_options places[] = {
-        { .binaries = &given, .binary_count = 1 }, { .symfs = scratch_path("root") },
-        { .symfs = scratch_path("flat") },         { .buildid_dir = scratch_path("cache") },
+        { .binaries = &given, .binary_count = 1 },
+        { .symfs = scratch_path("root") },
+        { .symfs = scratch_path("flat") },
+        { .buildid_dir = scratch_path("cache") },
         { .buildid_dir = scratch_path("old-cache") },
     };
     for (size_t i = 0; i < LENGTH_OF(places); i++) {
@@ -81,7 +84,8 @@ static void unusable_files_have_their_own_states(void **state)
     };
     for (size_t i = 0; i < LENGTH_OF(cases); i++) {
         struct scene scene = { .recording.machine = MACHINE_X86_64 };
-        assert_int_equal(image_state(open_with(&scene, cases[i].path, (struct build_id){ 0 })), cases[i].state);
+        assert_int_equal(image_state(open_with(&scene, cases[i].path, (struct build_id){ 0 })),
+                         cases[i].state);
         assert_int_equal(scene_byte(&scene, PID, LOADED, 0), -1);
         assert_int_equal(scene.warnings.list.count, 1);
         scene_close(&scene);
@@ -123,7 +127,10 @@ static void symbols_come_from_a_debug_file_of_the_same_build(void **state)
     (void)state;
     build("tree" RECORDED, id, 0);
     for (int same = 0; same < 2; same++) {
-        struct elf_spec spec = { .id = same ? id : other_id, .address = 0x2000, .size = 0x100, .debug_only = true,
+        struct elf_spec spec = { .id = same ? id : other_id,
+                                 .address = 0x2000,
+                                 .size = 0x100,
+                                 .debug_only = true,
                                  .symbols = symbols };
         elf_build("tree/usr/lib/debug/" ID_FOLDER ".debug", &spec);
         struct scene scene = { .options.symfs = scratch_path("tree") };
@@ -139,7 +146,8 @@ static void the_vdso_of_this_machine_needs_the_same_build_id(void **state)
     const Elf64_Ehdr *vdso = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
     struct build_id own = { 0 };
     if (vdso)
-        own = identity_of_path(scratch_file("vdso", vdso, vdso->e_shoff + vdso->e_shnum * sizeof(Elf64_Shdr)));
+        own =
+            identity_of_path(scratch_file("vdso", vdso, vdso->e_shoff + vdso->e_shnum * sizeof(Elf64_Shdr)));
     if (!own.size)
         skip();
     for (int same = 0; same < 2; same++) {
@@ -153,7 +161,8 @@ static void the_vdso_of_this_machine_needs_the_same_build_id(void **state)
 static void libraries_are_read_inside_archives_in_both_dialects(void **state)
 {
     (void)state;
-    elf_build("libx.so", &(struct elf_spec){ .address = 0x2000, .size = 0x100, .fill = 7, .symbols = symbols });
+    elf_build("libx.so",
+              &(struct elf_spec){ .address = 0x2000, .size = 0x100, .fill = 7, .symbols = symbols });
     char *offset = shell_output("python3 -c \"import zipfile\n"
                                 "with zipfile.ZipFile('base.apk', 'w') as z:\n"
                                 "  z.writestr('classes.dex', 'x' * 999, zipfile.ZIP_DEFLATED)\n"
@@ -176,7 +185,8 @@ static void libraries_are_read_inside_archives_in_both_dialects(void **state)
 static void given_images_are_seen_by_every_process(void **state)
 {
     (void)state;
-    struct taken_image images[] = { { build("given", id, 3), 0x50000 }, { scratch_file("bytes", "\x90\xc3", 2), 0x9000 } };
+    struct taken_image images[] = { { build("given", id, 3), 0x50000 },
+                                    { scratch_file("bytes", "\x90\xc3", 2), 0x9000 } };
     struct scene scene = { .options = { .images = images, .image_count = 2, .symfs = "/none" } };
     scene_open(&scene);
     assert_int_equal(scene_byte(&scene, 77, 0x50001, 5), 4);
@@ -186,7 +196,8 @@ static void given_images_are_seen_by_every_process(void **state)
     scene_close(&scene);
 
     struct taken_error err;
-    scene.options = (struct taken_input_options){ .images = &(struct taken_image){ "/none/x", 0 }, .image_count = 1 };
+    scene.options =
+        (struct taken_input_options){ .images = &(struct taken_image){ "/none/x", 0 }, .image_count = 1 };
     assert_false(scene_try_open(&scene, &err));
     assert_non_null(strstr(err.message, "/none/x"));
     scene_close(&scene);

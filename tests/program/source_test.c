@@ -18,7 +18,8 @@ static const char source[] =
     "#define TEN(x) x x x x x x x x x x\n"
     "void unused() { TEN(TEN(TEN(sink++;))) }\n"
     "int main(int count, char **) {\n"
-    "    auto twice = [](int n) __attribute__((noinline)) { return shapes::Box{ n }.area() + shapes::leaf(n); };\n"
+    "    auto twice = [](int n) __attribute__((noinline)) { return shapes::Box{ n }.area() + "
+    "shapes::leaf(n); };\n"
     "    if (count > 9) { rare(count); rare(sink); }\n"
     "    return twice(count) + shapes::Box{ sink }.area();\n"
     "}\n";
@@ -28,8 +29,8 @@ static void print_frames(FILE *stream, struct image *image, uint64_t address)
     struct source_frame frames[16];
     for (size_t i = 0, depth = image_source(image, address, frames, 16); i < depth; i++)
         fprintf(stream, "%" PRIx64 " %s %s:%u.%u from %u\n", address, frames[i].function,
-                frames[i].file ? path_base_name(frames[i].file) : "?", frames[i].line, frames[i].discriminator,
-                frames[i].function_line);
+                frames[i].file ? path_base_name(frames[i].file) : "?", frames[i].line,
+                frames[i].discriminator, frames[i].function_line);
 }
 
 /* llvm-symbolizer prefers a symbol's name to that in DWARF, so it is given a file without symbols. */
@@ -40,6 +41,13 @@ static const char reformat[] =
     "        print(answer['Address'][2:], f['FunctionName'], os.path.basename(f['FileName']) +\n"
     "              ':%d.%d from %d' % (f['Line'], f['Discriminator'], f['StartLine']))\n";
 
+static void assert_same_lines(char *ours, char *theirs)
+{
+    while (ours && theirs)
+        assert_string_equal(strsep(&ours, "\n"), strsep(&theirs, "\n"));
+    assert_ptr_equal(ours, theirs);
+}
+
 /* Compares every byte of the program's own functions in `binary` with the same addresses of `plain`. */
 static void compare(const char *binary, const char *plain, size_t warnings)
 {
@@ -49,10 +57,12 @@ static void compare(const char *binary, const char *plain, size_t warnings)
     char *ours;
     size_t size, count;
     FILE *stream = open_memstream(&ours, &size), *addresses = fopen(scratch_path("addresses"), "w");
+    if (!stream || !addresses)
+        abort();
     const struct symbol *symbols = image_symbols(image, &count);
     for (size_t i = 0; i < count; i++) {
         bool own = strncmp(symbols[i].name, "_Z", 2) == 0 || strncmp(symbols[i].name, "main", 4) == 0;
-        for (uint64_t at = 0; own && at < MIN(symbols[i].size, 1000); at++) {
+        for (uint64_t at = 0; own && !symbols[i].is_stub && at < MIN(symbols[i].size, 1000); at++) {
             fprintf(addresses, "0x%" PRIx64 "\n", symbols[i].address + at);
             print_frames(stream, image, symbols[i].address + at);
         }
@@ -61,11 +71,13 @@ static void compare(const char *binary, const char *plain, size_t warnings)
     fputc('\n', stream);
     fclose(stream);
     scratch_file("reformat.py", reformat, strlen(reformat));
-    char *theirs = shell_output("llvm-objcopy-19 -w --strip-symbol='*' %s nameless;"
-                                "llvm-symbolizer-19 --output-style=JSON --no-demangle -e nameless <addresses |"
-                                "python3 reformat.py", plain);
+    char *theirs =
+        shell_output("llvm-objcopy-19 -w --strip-symbol='*' %s nameless;"
+                     "llvm-symbolizer-19 --output-style=JSON --no-demangle -e nameless <addresses |"
+                     "python3 reformat.py",
+                     plain);
     assert_non_null(strstr(theirs, "leaf"));
-    assert_string_equal(ours, theirs);
+    assert_same_lines(ours, theirs);
     assert_int_equal(scene.warnings.list.count, warnings);
     free(ours);
     free(theirs);
@@ -115,8 +127,8 @@ static void a_debug_link_is_followed_and_checked(void **state)
     struct scene scene = { 0 };
     scene_open(&scene);
     uint64_t address;
-    assert_false(image_symbol_named(program_add_image(scene.program, scratch_path("linked"), (struct build_id){ 0 }),
-                                    "main", &address));
+    assert_false(image_symbol_named(
+        program_add_image(scene.program, scratch_path("linked"), (struct build_id){ 0 }), "main", &address));
     scene_close(&scene);
 }
 

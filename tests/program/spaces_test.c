@@ -24,7 +24,8 @@ struct page {
 /* What each process has at each page after each step, kept in the plainest way. */
 typedef struct page model[STEPS + 1][PROCESSES][PAGES];
 
-static void random_step(struct scene *scene, struct page (*processes)[PAGES], uint64_t time_ns, uint64_t *seed)
+static void random_step(struct scene *scene, struct page (*processes)[PAGES], uint64_t time_ns,
+                        uint64_t *seed)
 {
     static const char *const paths[] = { "/none/a", "/none/b", "/none/c" };
     uint32_t pid = random_below(seed, PROCESSES), kind = random_below(seed, 10);
@@ -107,7 +108,8 @@ static void exec_drops_mappings_and_new_ones_are_backdated(void **state)
     scene_mmap(&scene, 2, 40, 0x5000, PAGE, 0, "/none/app");
     scene_open(&scene);
 
-    assert_ptr_equal(program_mapping(scene.program, 2, 0x1000, 29), program_mapping(scene.program, 1, 0x1000, 29));
+    assert_ptr_equal(program_mapping(scene.program, 2, 0x1000, 29),
+                     program_mapping(scene.program, 1, 0x1000, 29));
     assert_null(program_mapping(scene.program, 2, 0x8000, 29));
     assert_null(program_mapping(scene.program, 2, 0x1000, 30));
     assert_non_null(program_mapping(scene.program, 2, 0x5000, 30));
@@ -142,7 +144,8 @@ static void a_long_chain_of_forks_shares_its_mappings(void **state)
     scene_open(&scene);
     for (uint64_t page = 1; page <= COUNT; page++) {
         assert_non_null(program_mapping(scene.program, COUNT, page * PAGE, 0));
-        assert_int_equal(program_mapping(scene.program, COUNT / 2, page * PAGE, 0) != NULL, page <= COUNT / 2);
+        assert_int_equal(program_mapping(scene.program, COUNT / 2, page * PAGE, 0) != NULL,
+                         page <= COUNT / 2);
     }
     scene_close(&scene);
 }

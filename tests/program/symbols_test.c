@@ -57,8 +57,8 @@ static void random_symbols_never_overlap_and_lose_no_code(void **state)
     for (uint64_t round = 0, seed = 0; round < 200; round++) {
         struct elf_symbol symbols[21] = { 0 };
         for (size_t i = 0; i < 20; i++)
-            symbols[i] = (struct elf_symbol){ "f", random_below(&seed, 200), random_below(&seed, 30), STT_FUNC,
-                                              (uint8_t)random_below(&seed, 3) };
+            symbols[i] = (struct elf_symbol){ "f", random_below(&seed, 200), random_below(&seed, 30),
+                                              STT_FUNC, (uint8_t)random_below(&seed, 3) };
         struct scene scene = { 0 };
         struct image *image =
             open_image(&scene, elf_build("random", &(struct elf_spec){ .size = 256, .symbols = symbols }));
@@ -88,12 +88,13 @@ static void stubs_are_named_as_objdump_names_them(void **state)
         { "aarch64-linux-gnu-gcc", "aarch64-linux-gnu-objdump" },
         { LLD "--target=x86_64-linux-gnu", "llvm-objdump-19" },
         { LLD "--target=aarch64-linux-gnu -mbranch-protection=standard -Wl,-z,pac-plt", "llvm-objdump-19" },
-        { "clang-19 -nostdlib --target=armv7-linux-gnueabihf --ld-path=arm-linux-gnueabihf-ld", "arm-linux-gnueabihf-objdump" },
+        { "clang-19 -nostdlib --target=armv7-linux-gnueabihf --ld-path=arm-linux-gnueabihf-ld",
+          "arm-linux-gnueabihf-objdump" },
     };
     scratch_file("calls.c", calls, strlen(calls));
     for (size_t i = 0; i < LENGTH_OF(tools); i++) {
-        char *listing = shell_output("%s -shared -fPIC -o calls calls.c; %s -d calls | grep '@plt>:$'", tools[i][0],
-                                     tools[i][1]);
+        char *listing = shell_output("%s -shared -fPIC -o calls calls.c; %s -d calls | grep '@plt>:$'",
+                                     tools[i][0], tools[i][1]);
         struct scene scene = { 0 };
         struct image *image = open_image(&scene, scratch_path("calls"));
         size_t stubs = 0;
@@ -135,9 +136,10 @@ static void arm_code_knows_its_instruction_set(void **state)
 static void minidebuginfo_names_local_functions(void **state)
 {
     (void)state;
-    char *address = shell_output("echo 'static int hidden(void) { return 1; } int main(void) { return hidden(); }' |"
-                                 "cc -x c -o mini -; nm mini | grep hidden; objcopy --only-keep-debug mini names;"
-                                 "xz -f names; objcopy -S --add-section .gnu_debugdata=names.xz mini");
+    char *address =
+        shell_output("echo 'static int hidden(void) { return 1; } int main(void) { return hidden(); }' |"
+                     "cc -x c -o mini -; nm mini | grep hidden; objcopy --only-keep-debug mini names;"
+                     "xz -f names; objcopy -S --add-section .gnu_debugdata=names.xz mini");
     struct scene scene = { 0 };
     struct image *image = open_image(&scene, scratch_path("mini"));
     assert_string_equal(name_of(image_symbol(image, strtoull(address, NULL, 16))), "hidden");

@@ -18,7 +18,7 @@ def server():
     class Handler(http.server.BaseHTTPRequestHandler):
         def do_GET(self):
             self.server.requests.append(self.path)
-            body = next((body for start, body in self.server.files.items() if self.path.startswith(start)), b"")
+            body = b"".join(data for start, data in self.server.files.items() if self.path.startswith(start))
             self.send_response(200 if body else 404)
             self.send_header("Content-Length", str(len(body)))
             self.end_headers()

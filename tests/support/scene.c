@@ -9,8 +9,9 @@ struct sideband *scene_add(struct scene *scene, struct sideband event)
 struct sideband *scene_mmap(struct scene *scene, int32_t pid, uint64_t time_ns, uint64_t start, uint64_t size,
                             uint64_t page_offset, const char *path)
 {
-    return scene_add(scene, (struct sideband){ SIDEBAND_MMAP, pid, pid, NO_ID, time_ns,
-                                               .mmap = { start, size, page_offset, path, .executable = true } });
+    return scene_add(scene,
+                     (struct sideband){ SIDEBAND_MMAP, pid, pid, NO_ID, time_ns,
+                                        .mmap = { start, size, page_offset, path, .executable = true } });
 }
 
 bool scene_try_open(struct scene *scene, struct taken_error *err)
@@ -51,7 +52,8 @@ int scene_byte(struct scene *scene, int32_t pid, uint64_t address, uint64_t time
 const char *scene_function(struct scene *scene, int32_t pid, uint64_t address, uint64_t time_ns)
 {
     const struct mapping *mapping = program_mapping(scene->program, pid, address, time_ns);
-    const struct symbol *symbol = mapping ? image_symbol(mapping->image, address - mapping_code(mapping).bias) : NULL;
+    const struct symbol *symbol =
+        mapping ? image_symbol(mapping->image, address - mapping_code(mapping).bias) : NULL;
     return symbol ? symbol->name : "";
 }
 

@@ -1,4 +1,5 @@
-/* A program made straight from sideband, without a recording's file. Add events in time order, then open it. */
+/* A program made straight from sideband, without a recording's file. Add events in time order, then open it.
+ */
 #pragma once
 
 #include "program/program.h"
