@@ -151,24 +151,18 @@ static void change_epoch(struct spaces *spaces, struct space *space, int32_t pid
 
 static struct space *find_space(const struct spaces *spaces, int32_t pid)
 {
-    const uint64_t *index = map_find(&spaces->index_of_pid, (uint32_t)pid, 0);
-    return index && *index < spaces->list.count ? &spaces->list.items[*index] : NULL;
+    const uint64_t *position = map_find(&spaces->position_of_pid, (uint32_t)pid, 0);
+    return position && *position ? &spaces->list.items[*position - 1] : NULL;
 }
 
 static struct space *space_of(struct spaces *spaces, int32_t pid)
 {
-    struct space *known = find_space(spaces, pid);
-    if (known || spaces->out_of_memory)
-        return known;
-    uint64_t *index = NULL;
-    if (vec_push(&spaces->list, (struct space){ 0 }) && add_epoch(spaces, vec_last(&spaces->list), pid, 0))
-        index = map_at(&spaces->index_of_pid, (uint32_t)pid, 0);
-    if (!index) {
-        spaces->out_of_memory = true;
-        return NULL;
-    }
-    *index = spaces->list.count - 1;
-    return vec_last(&spaces->list);
+    uint64_t *position = spaces->out_of_memory ? NULL : map_at(&spaces->position_of_pid, (uint32_t)pid, 0);
+    if (position && !*position && vec_push(&spaces->list, (struct space){ 0 }) &&
+        add_epoch(spaces, vec_last(&spaces->list), pid, 0))
+        *position = spaces->list.count;
+    spaces->out_of_memory |= !position || !*position;
+    return spaces->out_of_memory ? NULL : &spaces->list.items[*position - 1];
 }
 
 static bool repeats(const struct placement *older, const struct placement *newer)
@@ -211,7 +205,7 @@ void spaces_free(struct spaces *spaces)
         vec_free(&space->epochs);
     vec_free(&spaces->list);
     vec_free(&spaces->change_times);
-    map_free(&spaces->index_of_pid);
+    map_free(&spaces->position_of_pid);
     map_free(&spaces->extent_ids);
     map_free(&spaces->code_ids);
     arena_free(&spaces->arena);

@@ -30,7 +30,7 @@ struct space {
 /* Zeroed, it is empty. */
 struct spaces {
     VEC(struct space) list;
-    struct map index_of_pid;
+    struct map position_of_pid;
     VEC(uint64_t) change_times;
     uint32_t process_epochs, kernel_epochs;
     uint64_t owners, nodes;

@@ -182,45 +182,40 @@ static uint64_t end_of(const struct symbol *symbol)
     return symbol->address + MIN(symbol->size, UINT64_MAX - symbol->address);
 }
 
-/* A symbol that starts inside another is a second entry point, and takes over the rest of it. Room for it has
- * been reserved. */
-static void append(symbol_list *list, struct symbol symbol)
+/* A symbol that starts inside another is a second entry point, and takes over the rest of it. */
+static bool append(symbol_list *list, struct symbol symbol)
 {
-    struct symbol *outer = list->count ? vec_last(list) : NULL;
-    if (outer && end_of(outer) > symbol.address) {
+    if (list->count && end_of(vec_last(list)) > symbol.address) {
+        struct symbol *outer = vec_last(list);
         symbol.size = MAX(end_of(&symbol), end_of(outer)) - symbol.address;
         outer->size = symbol.address - outer->address;
         list->count -= !outer->size;
     }
-    if (symbol.size && list->count < list->capacity)
-        list->items[list->count++] = symbol;
+    return !symbol.size || vec_push(list, symbol);
 }
 
-static void append_within_section(symbol_list *list, const struct raw_symbol *raw)
+static bool append_within_section(symbol_list *list, const struct raw_symbol *raw)
 {
     struct symbol symbol = { raw->address, raw->size, raw->name, false };
     if (raw->stretched)
         symbol.size = raw->limit > raw->address ? MIN(raw->size, raw->limit - raw->address) : 0;
     bool inside_another = list->count && end_of(vec_last(list)) > raw->address;
-    if (!(raw->is_label && raw->stretched && inside_another))
-        append(list, symbol);
+    return (raw->is_label && raw->stretched && inside_another) || append(list, symbol);
 }
 
 bool symbol_table_build(struct symbol_table *table, const raw_symbol_list *symbols, const symbol_list *stubs)
 {
-    if (!vec_reserve(&table->functions, symbols->count + stubs->count) ||
-        !vec_reserve(&table->variables, symbols->count) || !vec_reserve(&table->perf_symbols, symbols->count))
-        return false;
+    bool ok = true;
     size_t stub = 0;
     vec_each(raw, symbols) {
-        while (stub < stubs->count && stubs->items[stub].address < raw->address)
-            append(&table->functions, stubs->items[stub++]);
-        append_within_section(raw->is_code ? &table->functions : &table->variables, raw);
-        append(&table->perf_symbols, (struct symbol){ raw->address, raw->size, raw->name, false });
+        while (ok && stub < stubs->count && stubs->items[stub].address < raw->address)
+            ok = append(&table->functions, stubs->items[stub++]);
+        ok = ok && append_within_section(raw->is_code ? &table->functions : &table->variables, raw) &&
+             append(&table->perf_symbols, (struct symbol){ raw->address, raw->size, raw->name, false });
     }
-    while (stub < stubs->count)
-        append(&table->functions, stubs->items[stub++]);
-    return true;
+    while (ok && stub < stubs->count)
+        ok = append(&table->functions, stubs->items[stub++]);
+    return ok;
 }
 
 void symbol_table_free(struct symbol_table *table)

@@ -4,7 +4,7 @@
 
 static struct thread_history *find_thread(const struct threads *threads, int32_t tid)
 {
-    const uint64_t *position = map_find(&threads->index_of_tid, (uint32_t)tid, 0);
+    const uint64_t *position = map_find(&threads->position_of_tid, (uint32_t)tid, 0);
     return position && *position ? &threads->threads.items[*position - 1] : NULL;
 }
 
@@ -16,13 +16,13 @@ const struct thread_state *threads_state(const struct threads *threads, int32_t 
 
 const struct cpu_history *threads_cpu(const struct threads *threads, int32_t cpu)
 {
-    const uint64_t *position = map_find(&threads->index_of_cpu, (uint32_t)cpu, 0);
+    const uint64_t *position = map_find(&threads->position_of_cpu, (uint32_t)cpu, 0);
     return position ? &threads->cpus.items[*position - 1] : NULL;
 }
 
 static bool set_state(struct threads *threads, int32_t tid, struct thread_state state)
 {
-    uint64_t *position = map_at(&threads->index_of_tid, (uint32_t)tid, 0);
+    uint64_t *position = map_at(&threads->position_of_tid, (uint32_t)tid, 0);
     if (!position || (!*position && !vec_push(&threads->threads, (struct thread_history){ 0 })))
         return false;
     if (!*position)
@@ -46,7 +46,7 @@ static bool notice(struct threads *threads, const struct sideband *event)
 
 static bool switch_to(struct threads *threads, const struct sideband *event)
 {
-    uint64_t *position = map_at(&threads->index_of_cpu, (uint32_t)event->cpu, 0);
+    uint64_t *position = map_at(&threads->position_of_cpu, (uint32_t)event->cpu, 0);
     if (!position || (!*position && !vec_push(&threads->cpus, (struct cpu_history){ 0 })))
         return false;
     if (!*position)
@@ -96,6 +96,6 @@ void threads_free(struct threads *threads)
     }
     vec_free(&threads->threads);
     vec_free(&threads->cpus);
-    map_free(&threads->index_of_tid);
-    map_free(&threads->index_of_cpu);
+    map_free(&threads->position_of_tid);
+    map_free(&threads->position_of_cpu);
 }

@@ -22,7 +22,7 @@ struct cpu_history {
 struct threads {
     VEC(struct thread_history) threads;
     VEC(struct cpu_history) cpus;
-    struct map index_of_tid, index_of_cpu;
+    struct map position_of_tid, position_of_cpu;
 };
 
 /* Takes the sideband in time order. False when memory is out. */
