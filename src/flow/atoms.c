@@ -54,36 +54,57 @@ static void take_source(struct walker *walker, uint64_t address)
     }
 }
 
-/* Whether no branch lies before the last of the next `count` instructions. */
-static bool path_is_straight(struct walker *walker, uint64_t count)
+/* Q gives no outcomes. Its path is known only if no branch lies before its last instruction, and that one is
+ * a branch or falls into the target. */
+static bool path_is_known(struct walker *walker, uint64_t count, uint64_t target)
 {
     for (uint32_t id = walker->block;; id = space_next(&walker->space, id, false)) {
         const struct block *block = walker_block(walker, id);
-        if (count <= block->instructions)
+        if (count == block->instructions && block->ending != ENDING_FALLS)
             return true;
+        if (count <= block->instructions) {
+            uint64_t elf_target = target - space_bias(&walker->space, block->unit);
+            return elf_target == block->address + block->size
+                       ? count == block->instructions
+                       : graph_instructions_before(&walker->space.atlas->graph, block, elf_target) == (int)count;
+        }
         if (block->ending != ENDING_FALLS)
             return false;
         count -= block->instructions;
     }
 }
 
+/* The target also follows as a mark, which is where a taken branch arrives. */
 static void take_skip(struct walker *walker, const struct trace_event *event)
 {
-    uint64_t left = event->value;
-    if (walker->block && !path_is_straight(walker, left))
+    if (walker->block && !path_is_known(walker, event->value, event->target))
         walker_lose(walker, GAP_UNKNOWN_PATH);
-    while (walker->block && left) {
+    for (uint64_t left = event->value; walker->block && left && !walker->space.atlas->graph.failed;) {
         if (left < walker_block(walker, walker->block)->instructions)
             walker->block = graph_prefix(&walker->space.atlas->graph, walker->block, (unsigned)left);
-        left -= walker_block(walker, walker->block)->instructions;
-        walker_leave(walker, false, space_next(&walker->space, walker->block, false));
-        if (walker->space.atlas->graph.failed)
-            break;
+        const struct block *block = walker_block(walker, walker->block);
+        left -= block->instructions;
+        bool falls = block->conditional && space_address(&walker->space, walker->block) + block->size == event->target;
+        if (block->ending == ENDING_FALLS || falls) {
+            walker_leave(walker, false, space_next(&walker->space, walker->block, false));
+        } else {
+            walker->awaiting = walker->block;
+            walker->block = BLOCK_NONE;
+        }
     }
     walker->block = BLOCK_NONE;
-    if (event->has_target) {
-        walker->isa = event->isa;
-        walker_resume(walker, event->target);
+}
+
+/* Whether flow reaches an exception's address without an atom, or the code runs out on the way there. */
+static bool leads_to(struct walker *walker, uint64_t address)
+{
+    for (uint32_t id = walker->block;; id = space_next(&walker->space, id, false)) {
+        uint64_t start = space_address(&walker->space, id);
+        const struct block *block = walker_block(walker, id);
+        if (!block->instructions || address - start <= block->size)
+            return true;
+        if (address < start || block->ending != ENDING_FALLS)
+            return false;
     }
 }
 
@@ -99,6 +120,8 @@ bool atoms_event(struct walker *walker, const struct trace_event *event)
         if (event->has_address && walker->space.rules.return_stack)
             atoms_return(walker);
         atoms_arrive(walker, BLOCK_NONE);
+        if (event->has_address && walker->block && !leads_to(walker, event->address))
+            walker_lose(walker, GAP_MISMATCH);
         return true;
     case EVENT_SOURCE:
         atoms_return(walker);

@@ -36,7 +36,7 @@ static bool take_trace_info(struct etm_decoder *decoder, const struct etm_packet
     struct speculation *queue = &decoder->queue;
     uint64_t depth = MIN(packet->value, decoder->parser.config.speculation_depth);
     decoder->has_trace_info = true;
-    decoder->exception_waits = false;
+    decoder->awaits_address = false;
     if (decoder->has_clock)
         etm_set_time(decoder, time_of_trace_info(decoder));
     bool ok =
@@ -47,40 +47,40 @@ static bool take_trace_info(struct etm_decoder *decoder, const struct etm_packet
                                                 .in_later_piece = decoder->sync_in_later_piece });
 }
 
-static bool add_exception(struct etm_decoder *decoder)
+static bool add_incomplete(struct etm_decoder *decoder)
 {
-    decoder->exception_waits = false;
-    return add(decoder, decoder->exception);
+    decoder->awaits_address = false;
+    return add(decoder, decoder->incomplete);
 }
 
 static bool take_exception(struct etm_decoder *decoder, const struct etm_packet *packet)
 {
     bool ends_transaction = decoder->parser.config.ete && packet->value == ETE_TRANSACTION_FAILURE;
-    decoder->exception =
+    decoder->incomplete =
         (struct element){ ELEMENT_EXCEPTION, .p0_count = !ends_transaction, .value = packet->value,
                           .address_is_target = packet->address_is_target };
-    decoder->exception_waits = true;
-    return packet->address_follows || add_exception(decoder);
+    decoder->awaits_address = true;
+    return packet->address_follows || add_incomplete(decoder);
 }
 
-static bool complete_exception(struct etm_decoder *decoder, const struct etm_packet *packet)
+static bool complete(struct etm_decoder *decoder, const struct etm_packet *packet)
 {
-    struct element *exception = &decoder->exception;
+    struct element *element = &decoder->incomplete;
     if (packet->context.present)
-        exception->context = packet->context;
-    if (packet->kind != ETM_ADDRESS)
-        return packet->kind == ETM_CONTEXT;
-    exception->has_address = true;
-    exception->address = packet->address;
-    return add_exception(decoder);
+        element->context = packet->context;
+    if (!packet->has_address)
+        return true;
+    element->has_address = true;
+    element->address = packet->address;
+    return add_incomplete(decoder);
 }
 
 static bool take_q(struct etm_decoder *decoder, const struct etm_packet *packet)
 {
-    return add(decoder, (struct element){ ELEMENT_Q, .p0_count = 1,
-                                          .value = packet->has_value ? packet->value : UNKNOWN_Q_COUNT }) &&
-           (!packet->has_address ||
-            add(decoder, (struct element){ ELEMENT_ADDRESS, .address = packet->address }));
+    decoder->incomplete =
+        (struct element){ ELEMENT_Q, .p0_count = 1, .value = packet->has_value ? packet->value : UNKNOWN_Q_COUNT };
+    decoder->awaits_address = true;
+    return complete(decoder, packet);
 }
 
 /* Atoms, commits, cancels and mispredictions, in any packet that has them. */
@@ -148,12 +148,15 @@ bool etm_take_packet(struct etm_decoder *decoder, const struct etm_packet *packe
     case ETM_PADDING:
     case ETM_IGNORE:
     case ETM_EVENT:
+    case ETM_TIMESTAMP_MARKER:
         return true;
     default:
         if (!decoder->has_trace_info) {
             decoder->flow.gap.worth_telling |= packet->kind == ETM_ATOMS;
             return true;
         }
-        return decoder->exception_waits ? complete_exception(decoder, packet) : add_elements(decoder, packet);
+        if (!decoder->awaits_address || packet->kind == ETM_CYCLE_COUNT)
+            return add_elements(decoder, packet);
+        return (packet->kind == ETM_ADDRESS || packet->kind == ETM_CONTEXT) && complete(decoder, packet);
     }
 }

@@ -8,7 +8,7 @@ void etm_lose(struct etm_decoder *decoder, enum gap_cause cause)
 {
     struct etm_flow *flow = &decoder->flow;
     speculation_clear(&decoder->queue);
-    decoder->has_trace_info = decoder->exception_waits = flow->awaits_handover = false;
+    decoder->has_trace_info = decoder->awaits_address = flow->awaits_handover = false;
     if (flow->in_gap && flow->gap.worth_telling)
         return;
     flow->in_gap = true;
@@ -194,14 +194,16 @@ static void take_exception(struct etm_decoder *decoder, const struct element *ex
                                         .value = exception->value });
 }
 
-static void take_q(struct etm_decoder *decoder, uint64_t count)
+static void take_q(struct etm_decoder *decoder, const struct element *q)
 {
-    if (!can_follow(decoder))
-        return;
-    if (count == UNKNOWN_Q_COUNT)
+    bool follows = can_follow(decoder);
+    if (follows && q->value == UNKNOWN_Q_COUNT)
         tell_unknown_path(decoder);
-    else
-        etm_emit_event(decoder, (struct trace_event){ EVENT_SKIP, .value = count });
+    else if (follows)
+        etm_emit_event(decoder, (struct trace_event){ EVENT_SKIP, .has_target = true, .value = q->value,
+                                                      .target = address_of(&decoder->flow, q->address) });
+    take_context(decoder, q->context);
+    take_address(decoder, q->address);
 }
 
 static void take_trace_info(struct etm_decoder *decoder, const struct element *info)
@@ -233,7 +235,7 @@ void etm_take_element(struct etm_decoder *decoder, const struct element *element
         take_exception(decoder, element);
         break;
     case ELEMENT_Q:
-        take_q(decoder, element->value);
+        take_q(decoder, element);
         break;
     case ELEMENT_SOURCE:
         if (can_follow(decoder))

@@ -26,7 +26,7 @@ struct element {
     uint32_t p0_count;
     uint64_t value; /* for atoms, their bits */
     struct etm_address address;
-    struct etm_context context;          /* of a context, an address or an exception */
+    struct etm_context context;          /* of a context, an address, a Q or an exception */
     bool has_address, address_is_target; /* an exception's */
     bool in_later_piece;                 /* a Trace Info's A-sync */
 };

@@ -46,8 +46,8 @@ struct etm_decoder {
 
     struct etm_parser parser;
     bool in_sync, sync_in_later_piece, has_trace_info;
-    bool exception_waits; /* for its address */
-    struct element exception;
+    bool awaits_address;
+    struct element incomplete; /* the exception or Q that does */
     uint64_t cycles; /* of elements that are committed and still queued */
 
     bool has_clock;
