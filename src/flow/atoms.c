@@ -66,7 +66,8 @@ static bool path_is_known(struct walker *walker, uint64_t count, uint64_t target
             uint64_t elf_target = target - space_bias(&walker->space, block->unit);
             return elf_target == block->address + block->size
                        ? count == block->instructions
-                       : graph_instructions_before(&walker->space.atlas->graph, block, elf_target) == (int)count;
+                       : graph_instructions_before(&walker->space.atlas->graph, block, elf_target) ==
+                             (int)count;
         }
         if (block->ending != ENDING_FALLS)
             return false;
@@ -84,7 +85,8 @@ static void take_skip(struct walker *walker, const struct trace_event *event)
             walker->block = graph_prefix(&walker->space.atlas->graph, walker->block, (unsigned)left);
         const struct block *block = walker_block(walker, walker->block);
         left -= block->instructions;
-        bool falls = block->conditional && space_address(&walker->space, walker->block) + block->size == event->target;
+        bool falls =
+            block->conditional && space_address(&walker->space, walker->block) + block->size == event->target;
         if (block->ending == ENDING_FALLS || falls) {
             walker_leave(walker, false, space_next(&walker->space, walker->block, false));
         } else {

@@ -15,6 +15,7 @@ struct ini_reader {
     unsigned line;
     bool line_was_cut, out_of_memory;
     unsigned first_long_line;
+    int longest_line;
 };
 
 /* Indentation is dropped, or inih would join the line to the one before. */
@@ -26,6 +27,7 @@ static char *next_line(char *line, int room, void *context)
         return NULL;
     size_t length = strcspn(text, "\r\n");
     reader->line++;
+    reader->longest_line = room - 1;
     reader->line_was_cut = length >= (size_t)room;
     snprintf(line, (size_t)room, "%.*s", (int)length, text);
     /* inih would take the colon of TRCIDR0(id:0x78) for the separator. */
@@ -67,7 +69,7 @@ static bool parse(struct ini_file *file, const struct mapped_file *bytes, struct
         return fail_no_memory(err);
     if (reader.first_long_line)
         return fail_at(err, TAKEN_LIMIT, file->path, TAKEN_NO_OFFSET, "line %u is longer than %d bytes",
-                       reader.first_long_line, INI_MAX_LINE - 1);
+                       reader.first_long_line, reader.longest_line);
     return !bad_line || fail_at(err, TAKEN_BAD_FORMAT, file->path, TAKEN_NO_OFFSET,
                                 "line %d is neither [section] nor key=value", bad_line);
 }

@@ -77,8 +77,8 @@ static bool complete(struct etm_decoder *decoder, const struct etm_packet *packe
 
 static bool take_q(struct etm_decoder *decoder, const struct etm_packet *packet)
 {
-    decoder->incomplete =
-        (struct element){ ELEMENT_Q, .p0_count = 1, .value = packet->has_value ? packet->value : UNKNOWN_Q_COUNT };
+    decoder->incomplete = (struct element){ ELEMENT_Q, .p0_count = 1,
+                                            .value = packet->has_value ? packet->value : UNKNOWN_Q_COUNT };
     decoder->awaits_address = true;
     return complete(decoder, packet);
 }

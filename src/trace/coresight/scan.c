@@ -109,10 +109,9 @@ static bool is_plain(const struct etm_decoder *decoder)
 {
     const struct etm_flow *flow = &decoder->flow;
     const struct etm_address *history = decoder->parser.history;
-    return !decoder->parser.config.speculation_depth && !decoder->options.plain &&
-           !decoder->awaits_address && !flow->in_gap && !flow->awaits_handover && flow->located &&
-           flow->isa == ISA_A64 && flow->context.aarch64 &&
-           !(history[0].thumb | history[1].thumb | history[2].thumb);
+    return !decoder->parser.config.speculation_depth && !decoder->options.plain && !decoder->awaits_address &&
+           !flow->in_gap && !flow->awaits_handover && flow->located && flow->isa == ISA_A64 &&
+           flow->context.aarch64 && !(history[0].thumb | history[1].thumb | history[2].thumb);
 }
 
 static void keep_results(struct etm_decoder *decoder, const struct scan *scan)

@@ -48,7 +48,7 @@ struct etm_decoder {
     bool in_sync, sync_in_later_piece, has_trace_info;
     bool awaits_address;
     struct element incomplete; /* the exception or Q that does */
-    uint64_t cycles; /* of elements that are committed and still queued */
+    uint64_t cycles;           /* of elements that are committed and still queued */
 
     bool has_clock;
     uint64_t time_ns, alarm_ns;
