@@ -46,6 +46,14 @@ static size_t repeated_bytes(const struct aux_payload *earlier, size_t size, con
     return found ? (size_t)(found - later->bytes.data) + tail_size : 0;
 }
 
+static void drop_last_bytes(struct trace_stream *stream, size_t count)
+{
+    while (stream->extents.count && vec_last(&stream->extents)->size <= count)
+        count -= stream->extents.items[--stream->extents.count].size;
+    if (stream->extents.count)
+        vec_last(&stream->extents)->size -= count;
+}
+
 /* Makes `extent`, which is all of `later`, follow the stream's last extent, which ends with `earlier`. */
 static void join(struct trace_stream *stream, const struct aux_payload *earlier,
                  const struct aux_payload *later, struct trace_extent *extent)
@@ -56,10 +64,7 @@ static void join(struct trace_stream *stream, const struct aux_payload *earlier,
     if (!repeated)
         return;
     /* Zeros that were trace rather than padding come again in the later window. */
-    struct trace_extent *previous = vec_last(&stream->extents);
-    previous->size -= MIN(previous->size, earlier->bytes.size - size);
-    if (!previous->size)
-        stream->extents.count--;
+    drop_last_bytes(stream, earlier->bytes.size - size);
     extent->data += repeated;
     extent->file_offset += repeated;
     extent->size -= repeated;

@@ -53,13 +53,15 @@ static void write_flags(struct writer *writer, const struct flag_text *texts, ui
             write_string(writer, texts->text);
 }
 
+/* perf 6.1 does not see an indirect branch once any newer bit is set. */
 static void write_operation(struct writer *writer, const struct spe_packet *packet)
 {
     struct spe_operation operation = spe_operation_of(0x48 | packet->index | packet->payload << 8);
     if (packet->index == SPE_CLASS_MEMORY)
         write_flags(writer, memory_texts, operation.traits);
     else if (packet->index == SPE_CLASS_BRANCH)
-        write_flags(writer, branch_texts, operation.traits);
+        write_flags(writer, branch_texts,
+                    packet->payload < 4 ? operation.traits : operation.traits & ~(uint32_t)SPE_INDIRECT);
     else if (packet->index == SPE_CLASS_UNKNOWN)
         write_format(writer, "OP-TYPE 0x%" PRIx64 " (%u)", packet->payload, packet->index);
     else if (operation.vector_bits)

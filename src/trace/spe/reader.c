@@ -3,6 +3,7 @@
 #include "base/cursor.h"
 #include "trace/spe/packet.h"
 
+enum { MOST_UNKNOWN_PACKETS = 8 }; /* in one record */
 enum {
     RELEASE_BYTES = 1 << 20,
     PREFETCH_BYTES = 1024,
@@ -122,7 +123,7 @@ struct draft {
     struct spe_layout layout;
     const struct trace_extent *extent; /* where it starts */
     size_t start, size;
-    bool has_unknown_header, irregular;
+    bool has_unknown_header, repeats_field, irregular;
 };
 
 static void note_layout(struct draft *draft, const struct spe_packet *packet, enum spe_field field)
@@ -149,6 +150,7 @@ static void add_packet(struct draft *draft, const struct spe_packet *packet, enu
         draft->layout.unknown_packets += packet->kind > SPE_PACKET_END;
         return;
     }
+    draft->repeats_field |= spe_has(draft->record, field);
     draft->record->present |= 1U << field;
     draft->record->field[field] =
         field == SPE_OPERATION ? operation_header | packet->index | packet->payload << 8 : packet->payload;
@@ -213,6 +215,8 @@ static void note_damage(struct spe_reader *reader, const struct draft *draft)
 static bool is_believable(const struct spe_reader *reader, const struct draft *draft)
 {
     const uint64_t usual = 1 << SPE_PC | 1 << SPE_OPERATION | 1 << SPE_EVENTS;
+    if (draft->repeats_field || draft->layout.unknown_packets > MOST_UNKNOWN_PACKETS)
+        return false;
     return !(draft->has_unknown_header || reader->resyncing) || (draft->record->present & usual) == usual;
 }
 
