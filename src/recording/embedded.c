@@ -3,13 +3,9 @@
 #include "recording/perf_file.h"
 
 #include <ctype.h>
+#include <simpleperf_files.pb-c.h>
 
 enum { SIMPLEPERF_ELF_FILE = 2 };
-
-/* The field numbers of simpleperf's FileFeature, of its Symbol, and of its ElfFile. */
-enum { FILE_PATH = 1, FILE_MIN_VADDR = 3, FILE_SYMBOL = 4, FILE_ELF = 6 };
-enum { SYMBOL_VADDR = 1, SYMBOL_LENGTH = 2, SYMBOL_NAME = 3 };
-enum { ELF_OFFSET_OF_MIN_VADDR = 1 };
 
 typedef bool file_reader(struct recording *recording, struct cursor *section, struct embedded_file *file);
 
@@ -64,64 +60,29 @@ static bool read_old_simpleperf_file(struct recording *recording, struct cursor 
     return true;
 }
 
-static uint64_t read_varint(struct cursor *cursor)
+static bool copy_simpleperf_file(struct arena *arena, const Simpleperf__FileFeature *message, struct embedded_file *file)
 {
-    uint64_t value = 0;
-    for (unsigned shift = 0; shift < 64; shift += 7) {
-        uint8_t byte = cursor_u8(cursor);
-        value |= (uint64_t)(byte & 0x7f) << shift;
-        if (byte < 0x80)
-            break;
-    }
-    return value;
-}
-
-struct field {
-    uint64_t number, value;
-    struct cursor bytes;
-};
-
-/* These messages have only varints and length-delimited fields. */
-static bool next_field(struct cursor *message, struct field *field)
-{
-    uint64_t tag = read_varint(message);
-    *field = (struct field){ .number = tag >> 3, .value = read_varint(message) };
-    if ((tag & 7) == 2)
-        field->bytes = cursor_split(message, field->value);
-    return !message->overrun && ((tag & 7) == 0 || (tag & 7) == 2);
-}
-
-static struct field field_of(struct cursor message, uint64_t number)
-{
-    for (struct field field; next_field(&message, &field);)
-        if (field.number == number)
-            return field;
-    return (struct field){ 0 };
-}
-
-static const char *text_of(struct arena *arena, struct field field)
-{
-    return field.bytes.size ? arena_copy(arena, field.bytes.data, field.bytes.size) : "";
-}
-
-static bool read_simpleperf_file(struct recording *recording, struct cursor *section,
-                                 struct embedded_file *file)
-{
-    struct cursor message = cursor_split(section, cursor_u32(section));
-    file->text_address = field_of(message, FILE_MIN_VADDR).value;
-    struct field elf = field_of(message, FILE_ELF);
-    file->text_offset = elf.number ? field_of(elf.bytes, ELF_OFFSET_OF_MIN_VADDR).value : file->text_address;
-    file->path = text_of(&recording->arena, field_of(message, FILE_PATH));
-    for (struct field field; next_field(&message, &field);) {
-        if (field.number != FILE_SYMBOL)
-            continue;
-        struct embedded_symbol symbol = { field_of(field.bytes, SYMBOL_VADDR).value,
-                                          field_of(field.bytes, SYMBOL_LENGTH).value,
-                                          text_of(&recording->arena, field_of(field.bytes, SYMBOL_NAME)) };
+    file->text_address = message->min_vaddr;
+    file->text_offset = message->elf_file ? message->elf_file->file_offset_of_min_vaddr : message->min_vaddr;
+    for (size_t i = 0; i < message->n_symbol; i++) {
+        const Simpleperf__Symbol *stored = message->symbol[i];
+        struct embedded_symbol symbol = { stored->vaddr, stored->length, arena_strdup(arena, stored->name) };
         if (!symbol.name || !vec_push(&file->symbols, symbol))
             return false;
     }
-    return file->path;
+    return (file->path = arena_strdup(arena, message->path));
+}
+
+static bool read_simpleperf_file(struct recording *recording, struct cursor *section, struct embedded_file *file)
+{
+    struct cursor entry = cursor_split(section, cursor_u32(section));
+    Simpleperf__FileFeature *message = simpleperf__file_feature__unpack(NULL, entry.size, entry.data);
+    file->path = "";
+    if (!message)
+        return true;
+    bool ok = copy_simpleperf_file(&recording->arena, message, file);
+    simpleperf__file_feature__free_unpacked(message, NULL);
+    return ok;
 }
 
 static bool read_files(struct recording *recording, struct cursor section, file_reader *read_file)
