@@ -101,10 +101,16 @@ static bool call(const struct move *move, uint64_t address, uint64_t return_addr
     return push(move, frame, false);
 }
 
+static bool is_setjmp(const struct frame *frame)
+{
+    return frame->within_setjmp || frame->function->role == FUNCTION_SETJMP;
+}
+
 static bool replace(const struct move *move, struct frame frame)
 {
     const struct frame *old = top(move->stack);
     frame.return_address = old->return_address;
+    frame.within_setjmp = is_setjmp(old);
     frame.kind = old->kind == FRAME_INTERRUPT ? FRAME_INTERRUPT : FRAME_TAIL;
     return unwind(move, move->stack->frames.count - 1) && push(move, frame, false);
 }
@@ -231,7 +237,7 @@ static bool return_to(const struct move *move, uint64_t address)
     size_t depth = depth_returning_to(stack, address);
     if (depth < 2)
         return stray_return(move, address);
-    if (top(stack)->function->role == FUNCTION_SETJMP && !remember_setjmp(stack, address, depth - 1))
+    if (is_setjmp(top(stack)) && !remember_setjmp(stack, address, depth - 1))
         return false;
     return unwind(move, depth - 1);
 }
@@ -271,10 +277,35 @@ static bool leave_kernel(const struct move *move, uint64_t address)
     return unwind(move, depth - 1) && resume(move, address, expected);
 }
 
+/* Enters the gap's marker at the time when it began, as a call or else on a stack of its own. */
+static bool draw_gap(const struct move *move, bool as_call)
+{
+    struct call_stack *stack = move->stack;
+    struct moment now = stack->now;
+    struct frame frame = {
+        .function = functions_marker(move->tracker->functions, stack->gap),
+        .start = stack->gap_start,
+        .kind = as_call ? FRAME_CALL : FRAME_MARKER,
+    };
+    stack->gap = NULL;
+    stack->now = stack->gap_start;
+    bool ok = (as_call || end(move)) && push(move, frame, false);
+    stack->now = now;
+    return ok;
+}
+
+static bool leave_gap(const struct move *move, uint64_t address)
+{
+    size_t depth = move->stack->gap_may_return ? depth_returning_to(move->stack, address) : 0;
+    return draw_gap(move, depth > 1) && (depth > 1 ? unwind(move, depth - 1) : restart(move, address));
+}
+
 static bool trace_begins(const struct move *move, uint64_t address)
 {
     struct call_stack *stack = move->stack;
-    if (!stack->frames.count || stack->frames.items[0].kind == FRAME_MARKER)
+    if (stack->gap)
+        return leave_gap(move, address);
+    if (!stack->frames.count)
         return restart(move, address);
     if (top(stack)->kind == FRAME_MARKER && !pop_marker(move))
         return false;
@@ -324,17 +355,19 @@ bool call_stack_run(struct call_tracker *tracker, struct call_stack *stack, cons
     return trace_begins(&(struct move){ tracker, stack, space }, address);
 }
 
-bool call_stack_gap(struct call_tracker *tracker, struct call_stack *stack, const char *name)
+void call_stack_gap(struct call_stack *stack, const char *name, bool may_return)
 {
-    const struct move move = { tracker, stack, NULL };
-    if (stack->frames.count && stack->frames.items[0].kind == FRAME_MARKER)
-        return true;
-    return end(&move) && push_marker(&move, name);
+    stack->gap_may_return = may_return && (stack->gap ? stack->gap_may_return : call_stack_running(stack));
+    if (!stack->gap) {
+        stack->gap = name;
+        stack->gap_start = stack->now;
+    }
 }
 
 bool call_stack_end(struct call_tracker *tracker, struct call_stack *stack)
 {
-    return end(&(struct move){ tracker, stack, NULL });
+    const struct move move = { tracker, stack, NULL };
+    return (!stack->gap || draw_gap(&move, false)) && end(&move);
 }
 
 void call_stack_free(struct call_stack *stack)

@@ -30,7 +30,8 @@ struct frame {
     uint64_t low, size;      /* run-time addresses that are known to be the function's */
     struct moment start;
     enum frame_kind kind;
-    uint32_t note; /* the observer's; 0 at first */
+    bool within_setjmp; /* it replaced a frame of setjmp, or one that had */
+    uint32_t note;      /* the observer's; 0 at first */
 };
 
 struct call_stack {
@@ -40,8 +41,12 @@ struct call_stack {
     uint64_t hidden;         /* calls past DEEPEST_STACK */
     uint64_t resume_address; /* where flow should go on after tracing stopped */
     struct map jump_depths;  /* the depth at which setjmp returned to each address */
-    bool ending;             /* the frames that are being left did not return */
-    void *observed;          /* the observer's */
+    /* How to draw a gap is settled at its end. */
+    const char *gap; /* NULL outside one */
+    struct moment gap_start;
+    bool gap_may_return;
+    bool ending;    /* the frames that are being left did not return */
+    void *observed; /* the observer's */
 };
 
 /* Each is about the top frame of `stack`, at its `now`, and false when memory is out or output fails. */
@@ -65,7 +70,13 @@ struct call_tracker {
 /* False before the first instruction, and while the thread is not traced. */
 static inline bool call_stack_running(const struct call_stack *stack)
 {
-    return stack->frames.count && vec_last(&stack->frames)->kind != FRAME_MARKER;
+    return !stack->gap && stack->frames.count && vec_last(&stack->frames)->kind != FRAME_MARKER;
+}
+
+/* Whether the stack is only the marker of a gap. */
+static inline bool call_stack_is_gap(const struct call_stack *stack)
+{
+    return stack->frames.count && stack->frames.items[0].kind == FRAME_MARKER;
 }
 
 /* True if a plain jump to `address` leaves the stack as it is. */
@@ -80,7 +91,9 @@ bool call_stack_branch(struct call_tracker *tracker, struct call_stack *stack,
 /* For a thread that is not running, and is found at `address` without a branch to it. */
 bool call_stack_run(struct call_tracker *tracker, struct call_stack *stack, const struct address_space *space,
                     uint64_t address);
-/* Ends the stack, and starts one that holds only the marker `name` until tracing resumes. */
-bool call_stack_gap(struct call_tracker *tracker, struct call_stack *stack, const char *name);
+/* Loses the thread until call_stack_run(). The stack then ends where the gap began, unless the gap
+ * `may_return`, as missing code does, and flow has come back to an address that a call on the stack returns
+ * to. */
+void call_stack_gap(struct call_stack *stack, const char *name, bool may_return);
 bool call_stack_end(struct call_tracker *tracker, struct call_stack *stack);
 void call_stack_free(struct call_stack *stack);

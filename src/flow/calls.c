@@ -128,17 +128,20 @@ static bool take_event(void *observer, const struct replay_context *context, con
     if (!thread)
         return false;
     struct call_stack *stack = &thread->stack;
-    /* A gap starts with the last instruction before it, though it is found later. */
-    uint64_t time_ns = event->kind == PATH_GAP && stack->now.time_ns
-                           ? stack->now.time_ns
-                           : MAX(stack->now.time_ns, context->time_ns);
-    if (!in_range(follower, MAX(time_ns, context->time_ns)))
+    uint64_t time_ns = MAX(stack->now.time_ns, context->time_ns);
+    if (!in_range(follower, time_ns))
         return true;
-    stack->now.time_ns = time_ns;
     thread->ran_to_time = false;
+    /* A gap starts with the last instruction before it, though it is found later. It lasts until code runs,
+     * since tracing may start again in code that is still missing. */
+    if (event->kind == PATH_GAP) {
+        stack->now.time_ns = stack->frames.count || stack->gap ? stack->now.time_ns : time_ns;
+        call_stack_gap(stack, gap_names[event->value],
+                       event->value == GAP_NO_CODE || event->value == GAP_NO_MAPPING);
+    }
+    stack->now.time_ns = time_ns;
     struct branch branch = event_branch(event);
-    return event->kind == PATH_GAP ? call_stack_gap(&follower->tracker, stack, gap_names[event->value])
-                                   : call_stack_branch(&follower->tracker, stack, &context->space, &branch);
+    return stack->gap || call_stack_branch(&follower->tracker, stack, &context->space, &branch);
 }
 
 static bool end_stacks(struct follower *follower)

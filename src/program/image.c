@@ -310,7 +310,10 @@ const struct symbol *image_data_symbol(struct image *image, uint64_t address)
 const struct symbol *image_perf_symbol(struct image *image, uint64_t address)
 {
     const struct symbol *stub = symbol_list_find(&symbols_of(image)->perf_stubs, address);
-    return stub ? stub : symbol_list_find(&image->symbols.perf_symbols, address);
+    /* perf gives up on a file that defines no symbol before it looks at the PLT. */
+    return stub && image->symbols.perf_symbols.count
+               ? stub
+               : symbol_list_find(&image->symbols.perf_symbols, address);
 }
 
 size_t image_source(struct image *image, uint64_t address, struct source_frame *frames, size_t capacity)

@@ -65,7 +65,7 @@ static bool open_frames(struct slices *slices, struct call_stack *stack)
     if (!track->in_stack) {
         track->in_stack = true;
         track->stack_count++;
-        struct moment began = frames[0].kind == FRAME_MARKER ? frames[0].start : stack->began;
+        struct moment began = call_stack_is_gap(stack) ? frames[0].start : stack->began;
         if (!add_edge(slices, track, (struct slice_edge){ reading(slices, began), 0, EDGE_STACK_BEGINS }))
             return false;
     }
@@ -82,7 +82,7 @@ static bool leave(void *context, struct call_stack *stack)
 {
     struct slices *slices = context;
     const struct frame *frame = vec_last(&stack->frames);
-    bool gap = frame->kind == FRAME_MARKER && stack->frames.count == 1;
+    bool gap = call_stack_is_gap(stack);
     uint64_t now = reading(slices, stack->now), duration = now - reading(slices, frame->start);
     if (!gap && (duration < slices->min_duration || (frame->kind == FRAME_MARKER && !duration)))
         return true;

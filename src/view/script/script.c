@@ -130,7 +130,8 @@ static bool choose_event_fields(struct script *script, const struct field_choice
         if (!vec_push(&script->fields, fields))
             return fail_no_memory(script->err);
     }
-    return !script->all_fields || fields_check(choice, script->all_fields, script->err);
+    return (!recording->sample_count && script->fields.count == recorded) ||
+           fields_check(choice, script->all_fields, script->err);
 }
 
 static bool print(struct script *script, const struct field_choice *choice)

@@ -1,0 +1,187 @@
+"""`taken script` against perf, against true counts, and in its own formats."""
+import collections
+import csv
+import io
+import json
+import os
+import signal
+import subprocess
+
+import pytest
+
+
+def perf(data, *arguments):
+    return subprocess.run(["perf", "script", "-i", data, *arguments], capture_output=True, text=True,
+                          check=True).stdout.splitlines()
+
+
+@pytest.fixture
+def script(taken):
+    return lambda data, *arguments: taken("script", data, *arguments).stdout.splitlines()
+
+
+def assert_same(ours, theirs):
+    """Lists this long are too slow for pytest to compare."""
+    assert theirs
+    assert next(((i, a, b) for i, (a, b) in enumerate(zip(ours, theirs)) if a != b), None) is None
+    assert len(ours) == len(theirs)
+
+
+@pytest.mark.parametrize("arguments", [
+    "--itrace=b",
+    "--itrace=cr --ns -F +flags",
+    "--itrace=b -F comm,pid,tid,cpu,ip,addr,insn,insnlen",
+    "--itrace=i1000il",
+    "--itrace=i1000il -F ip,brstack",
+    "--itrace=i500il8 -F ip,dso,brstacksym",
+    "--itrace=i1000ig4",
+    "--itrace=i100ibs500 --reltime",
+    "--itrace=b -S compare",
+    "--itrace=p --ns",
+    "--call-trace",
+    "--call-ret-trace",
+    "--insn-trace",
+    "",
+])
+def test_pt_equals_perf(script, pt_sorter, arguments):
+    assert_same(script(pt_sorter.data, *arguments.split()), perf(pt_sorter.data, *arguments.split()))
+
+
+@pytest.mark.parametrize("fields", [[], ["-F", "+flags,+insn"], ["-F", "ip,addr,sym"]])
+def test_etm_branches_equal_perf_but_for_the_last_range(script, etm_sorter, fields):
+    ours = script(etm_sorter.data, "--itrace=b", *fields)
+    assert_same(ours[:-1], perf(etm_sorter.data, "--itrace=b", *fields))
+
+
+def test_etm_calls_and_returns_are_those_among_perfs_branches(script, etm_sorter):
+    theirs = [line for line in perf(etm_sorter.data, "--itrace=b", "-F", "flags,ip,addr")
+              if line.split()[0] in ("call", "return", "tr")]
+    assert_same(script(etm_sorter.data, "--itrace=cr", "-F", "flags,ip,addr")[:-1], theirs)
+
+
+def test_etm_branch_stacks_leave_the_period_alone(script, etm_sorter):
+    ours = script(etm_sorter.data, "--itrace=i1000il", "-F", "period,ip,brstack")
+    assert_same([line.split()[:2] for line in ours],
+                [line.split() for line in perf(etm_sorter.data, "--itrace=i1000i", "-F", "period,ip")])
+
+
+def test_etm_branch_stacks_equal_perfs(script, etm_sorter):
+    """With a period of 1, the samples that perf adds cannot shift the others."""
+    arguments = ("--itrace=i1il2", "-F", "period,ip,brstack")
+    theirs = [line for line in perf(etm_sorter.data, *arguments) if line.split()[0] == "1"]
+    assert_same(script(etm_sorter.data, *arguments)[:len(theirs)], theirs)
+
+
+@pytest.mark.parametrize("name", ["pt_sorter", "etm_sorter"])
+def test_every_instruction_is_given_once(script, request, name):
+    calls = request.getfixturevalue(name)
+    rows = csv.DictReader(script(calls.data, "--itrace=i1i", "-F", "dso", "--format", "csv"))
+    true = collections.Counter()
+    for (path, _), count in calls.counts.items():
+        true[path] += count
+    assert collections.Counter(row["dso"] for row in rows) == true
+
+
+def test_cpus_are_merged_in_the_order_of_time(script, record, pt_sorter):
+    spread = record(pt_sorter.binary, options=["--cpus", 3, "--cycles", "--interrupts", 5000])
+    rows = list(csv.DictReader(script(spread.data, "--itrace=b", "-F", "cpu,time,flags", "--format", "csv")))
+    times = [int(row["time_ns"]) for row in rows]
+    assert len({row["cpu"] for row in rows}) > 1 and times == sorted(times)
+    chosen = rows[-1]["cpu"]
+    assert len(script(spread.data, "--itrace=b", "-C", chosen)) == sum(row["cpu"] == chosen for row in rows)
+
+
+def test_threads_do_not_change_the_output(script, calls):
+    assert_same(*(script(calls.data, "--itrace=i97icgl4", "-F", "+brstack", jobs) for jobs in ("-j4", "-j1")))
+
+
+def test_filters_keep_what_they_name(script, pt_calls):
+    def rows(*arguments):
+        fields = ("-F", "comm,tid,time,flags,ip,sym,dso", "--format", "json")
+        return [json.loads(line) for line in script(pt_calls.data, "--itrace=cr", *fields, *arguments)]
+
+    everything = rows()
+    thread = next(row["tid"] for row in everything if row["sym"] == "in_thread")
+    first, last = everything[-3000]["time_ns"], everything[-2000]["time_ns"]
+    seconds = ",".join(f"{time // 10**9}.{time % 10**9:09}" for time in (first, last))
+    for arguments, keeps in [
+        (["--tid", thread], lambda row: row["tid"] == thread),
+        (["-S", "leaf,catcher"], lambda row: row["sym"] in ("leaf", "catcher")),
+        (["--dsos", "libc.so.6"], lambda row: (row["dso"] or "").endswith("/libc.so.6")),
+        (["--branches", "syscall"], lambda row: "syscall" in row["flags"]),
+        (["--time", seconds], lambda row: first <= row["time_ns"] <= last),
+    ]:
+        assert_same(rows(*arguments), [row for row in everything if keeps(row)])
+
+
+def test_a_filter_that_matches_nothing_says_so(taken, pt_sorter):
+    result = taken("script", pt_sorter.data, "--comms", "nobody")
+    assert result.stdout == "" and "no sample was printed" in result.stderr
+
+
+def test_csv_and_json_agree(script, pt_sorter):
+    arguments = (pt_sorter.data, "--itrace=i5000igl2", "-F", "+flags,+brstack,+insn,+disasm,+srcline")
+    table = list(csv.DictReader(io.StringIO("\n".join(script(*arguments, "--format", "csv")))))
+    objects = [json.loads(line) for line in script(*arguments, "--format", "json")]
+
+    def as_text(value):
+        return " ".join(value) if isinstance(value, list) else "" if value is None else str(value)
+
+    assert [{name: value.removeprefix("'") for name, value in row.items()} for row in table] == [
+        {name: as_text(value) for name, value in row.items()} for row in objects]
+    assert any(row["sym"] == "compare" and row["file"] == "program.c" and row["line"] == 4 for row in objects)
+
+
+def test_disassembly_and_source_code(script, pt_sorter, etm_sorter):
+    lines = script(pt_sorter.data, "--insn-trace=disasm", "-S", "compare", "-F", "+srccode")
+    assert lines[0].split("\t\t")[1].startswith("mov") and lines[1].startswith("|4        __attribute__")
+    assert script(etm_sorter.data, "--insn-trace", "--xed", "-S", "compare")[-1].endswith("\t\tret")
+
+
+def test_a_period_of_time(script, record, pt_sorter):
+    precise = record(pt_sorter.binary, options=["--cycles"])
+    rows = [json.loads(line) for line in
+            script(precise.data, "--itrace=i10us", "-F", "time,period", "--format", "json")]
+    steps = sorted(b["time_ns"] - a["time_ns"] for a, b in zip(rows, rows[1:]))
+    assert len(rows) > 5 and 9900 <= steps[len(steps) // 2] <= 10100
+
+
+def test_missing_code_gives_an_error_line(taken, lost_library):
+    result = taken("script", lost_library.data, "--itrace=e")
+    assert " instruction trace error type 1 time " in result.stdout
+    assert "code 5: Failed to get instruction" in result.stdout and "was not found" in result.stderr
+
+
+@pytest.mark.parametrize("name, arguments", [
+    ("perf-kernel.data", "-F comm,pid,tid,time,period,event,ip,brstack"),
+    ("perf.data.branch-4.14", "-F comm,tid,time,event,ip,brstack"),
+    ("perf.data.armv7-3.4", "-F comm,tid,cpu,time,period,event,ip"),
+    ("perf.data.hybrid_topology", "-F comm,tid,time,period,event,ip,dso"),
+])
+def test_ordinary_samples_equal_perf(script, corpus, name, arguments):
+    data = corpus / "container" / name
+    assert_same(script(data, *arguments.split()), perf(data, "-f", *arguments.split()))
+
+
+def test_a_closed_pipe_ends_the_run_quietly(pt_calls):
+    with subprocess.Popen([os.environ["TAKEN"], "script", pt_calls.data, "--insn-trace"],
+                          stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        process.stdout.readline()
+        process.stdout.close()
+        assert process.stderr.read() == b"" and process.wait() in (0, -signal.SIGPIPE)
+
+
+@pytest.mark.parametrize("arguments, status, message", [
+    ("--itrace=bq", 1, "does not support 'q'"),
+    ("--itrace=k", 2, "unknown letter 'k'"),
+    ("--itrace=i10x", 2, "the unit of a period"),
+    ("--itrace=l2000", 2, "1 to 1024"),
+    ("-F ip,iregs", 1, "does not support the field 'iregs'"),
+    ("-F ip,nonsense", 2, "unknown field 'nonsense'"),
+    ("-F ip,+sym", 2, "either every field"),
+    ("-F time", 2, "have no 'time'"),
+    ("--time 1,2", 2, "needs timestamps"),
+    ("--dlfilter=x.so", 2, "no option --dlfilter"),
+])
+def test_refusals_name_their_cause(taken, etm_sorter, arguments, status, message):
+    assert message in taken("script", etm_sorter.data, *arguments.split(), status=status).stderr
