@@ -1,4 +1,4 @@
-# bench/run compiles the baselines itself. They are listed here for the linter.
-file(GLOB baseline_sources CONFIGURE_DEPENDS *.c)
+# bench/run compiles the baselines and loops itself. They are listed here for the linter.
+file(GLOB baseline_sources CONFIGURE_DEPENDS *.c ../loops/*.c)
 add_library(baselines OBJECT ${baseline_sources})
 target_include_directories(baselines PRIVATE ${PROJECT_SOURCE_DIR}/src)

@@ -12,7 +12,7 @@ static int syntax;
 
 static const struct cli_option options[] = {
     { "arch", 0, "CORE", "a built-in core, or the path of a table (default: the recording's or the host's)",
-      .text = &wanted.core },
+      .text = &wanted.core, .one_dash = "--arch" },
     { "symbol", 'S', "NAME", "the loops of this function, by name or shell pattern; may be repeated",
       .list = &symbols },
     { "hex", 0, "BYTES", "analyse these bytes", .text = &hex },

@@ -40,6 +40,7 @@ struct cli_option {
     const char *const *choices; /* ends with NULL */
     const char *implied;        /* makes the value optional: --name means --name=IMPLIED */
     const char *perf_key;       /* the SECTION.NAME that sets it in .perfconfig */
+    const char *one_dash;       /* "--name", if -name is taken too, as another tool spells it */
     bool split;                 /* a list's value is also cut at commas */
 };
 

@@ -262,11 +262,21 @@ static void apply_settings(const struct parser *parser, const struct command *co
     }
 }
 
+/* getopt would read -name as a run of letters. */
+static void add_second_dashes(const struct cli_option *options, int argc, char **argv)
+{
+    for (; options && options->name; options++)
+        for (int i = 1; options->one_dash && i < argc && strcmp(argv[i], "--") != 0; i++)
+            if (argv[i][0] == '-' && strcmp(argv[i] + 1, options->name) == 0)
+                argv[i] = (char *)options->one_dash;
+}
+
 struct text_list parse_options(const struct command *command, int argc, char **argv)
 {
     struct parser parser = { 0 };
     prepare(&parser, command);
     add_opposites(&parser);
+    add_second_dashes(command->options, argc, argv);
     for (int code; (code = getopt_long(argc, argv, parser.letters, parser.names, NULL)) != -1;) {
         size_t index = index_of(&parser, code);
         if (index == parser.count)

@@ -1,131 +1,6 @@
-/* The registers, memory and traits of an AArch64 instruction, from its text as LLVM spells it. */
+/* The registers, memory and traits of an AArch64 instruction. */
 #include "base/error.h"
-#include "model/operation.h"
-
-#include <ctype.h>
-#include <string.h>
-
-enum { MOST_OPERANDS = 12, STACK_POINTER = 31, LINK_REGISTER = 30, SVE_BYTES = 16 };
-
-enum operand_kind { OPERAND_REGISTER, OPERAND_NUMBER, OPERAND_SHIFT, OPERAND_EXTEND, OPERAND_OTHER };
-
-struct operand {
-    enum operand_kind kind;
-    uint8_t number;   /* NO_REGISTER for the zero register */
-    unsigned bytes;   /* of a register */
-    trait_set traits; /* that a register gives to its instruction */
-    uint64_t value;   /* of a number, or the amount of a shift */
-    bool in_list, in_address, after_address, merges;
-};
-
-struct syntax {
-    struct operand operands[MOST_OPERANDS];
-    unsigned count;
-    bool pre_indexed, counts_vectors;
-};
-
-static bool is_one_of(const char *mnemonic, const char *words)
-{
-    size_t length = strlen(mnemonic);
-    for (const char *at = words; length && (at = strstr(at, mnemonic)); at += length)
-        if ((at == words || at[-1] == ' ') && (at[length] == ' ' || !at[length]))
-            return true;
-    return false;
-}
-
-static bool starts_with(const char *text, const char *start)
-{
-    return strncmp(text, start, strlen(start)) == 0;
-}
-
-static unsigned bytes_of_letter(char letter)
-{
-    static const char letters[] = "bhsdq";
-    const char *found = letter ? strchr(letters, letter) : NULL;
-    return found ? 1U << (found - letters) : 0;
-}
-
-/* What follows the number of v0.4s, v0.s[1] or z0.d. */
-static void read_arrangement(struct operand *operand, const char *text)
-{
-    char *letter = (char *)text;
-    unsigned lanes = *text == '.' ? (unsigned)strtoul(text + 1, &letter, 10) : 0;
-    unsigned element = bytes_of_letter(*letter);
-    operand->bytes = element * MAX(lanes, 1);
-    operand->traits = TRAIT(VECTOR) | TRAIT(SIMD) | trait_of_width(element * 8) |
-                      (operand->bytes == 16 ? TRAIT(Q) : 0) | (lanes ? 0 : TRAIT(LANE));
-}
-
-static bool read_register(struct operand *operand, const char *word)
-{
-    char *rest;
-    unsigned number = (unsigned)strtoul(word + 1, &rest, 10) % 32;
-    bool is_zero = is_one_of(word, "xzr wzr"), is_stack = is_one_of(word, "sp wsp");
-    if (!is_zero && !is_stack && (!isdigit((unsigned char)word[1]) || !strchr("xwbhsdqvzp", word[0])))
-        return false;
-    operand->number = (uint8_t)(FIRST_VECTOR + number);
-    if (is_stack || word[0] == 'x' || word[0] == 'w') {
-        operand->number = is_zero ? NO_REGISTER : is_stack ? STACK_POINTER : (uint8_t)number;
-        operand->bytes = word[0] == 'w' ? 4 : 8;
-        operand->traits = trait_of_width(operand->bytes * 8);
-    } else if (word[0] == 'v') {
-        read_arrangement(operand, rest);
-    } else if (word[0] == 'z') {
-        read_arrangement(operand, rest);
-        operand->bytes = SVE_BYTES;
-        operand->traits = (operand->traits & ~TRAIT(LANE)) | TRAIT(SVE) | TRAIT(Q);
-    } else if (word[0] == 'p') {
-        operand->number = (uint8_t)(FIRST_MASK + number % 16);
-        operand->traits = TRAIT(SVE);
-        operand->merges = strcmp(rest, "/m") == 0;
-    } else {
-        operand->bytes = bytes_of_letter(word[0]);
-        operand->traits =
-            TRAIT(VECTOR) | (operand->bytes == 16 ? TRAIT(Q) : trait_of_width(operand->bytes * 8));
-    }
-    return true;
-}
-
-static void add_word(struct syntax *syntax, const char *word, struct operand operand)
-{
-    struct operand *last = syntax->count ? &syntax->operands[syntax->count - 1] : NULL;
-    bool is_number = word[0] == '#' || starts_with(word, "0x");
-    uint64_t value = is_number ? strtoull(word + (word[0] == '#'), NULL, 0) : 0;
-    syntax->counts_vectors |= strcmp(word, "vl") == 0;
-    if (is_number && last && (last->kind == OPERAND_SHIFT || last->kind == OPERAND_EXTEND) && !last->value) {
-        last->value = value;
-        return;
-    }
-    operand.value = value;
-    operand.kind = is_number                                ? OPERAND_NUMBER
-                   : is_one_of(word, "lsl lsr asr ror msl") ? OPERAND_SHIFT
-                   : starts_with(word + 1, "xt")            ? OPERAND_EXTEND
-                   : read_register(&operand, word)          ? OPERAND_REGISTER
-                                                            : OPERAND_OTHER;
-    operand.merges |= strcmp(word, "lsl") == 0;
-    if (syntax->count < MOST_OPERANDS)
-        syntax->operands[syntax->count++] = operand;
-}
-
-static void read_syntax(struct syntax *syntax, const char *text)
-{
-    struct operand place = { .number = NO_REGISTER };
-    for (const char *at = text; *at;) {
-        size_t length = strcspn(at, " ,{}[]!");
-        char word[32];
-        (void)snprintf(word, sizeof word, "%.*s", (int)length, at);
-        if (length)
-            add_word(syntax, word, place);
-        else if (*at == '[' && at > text && at[-1] != ' ')
-            length = strcspn(at, "]") + (strchr(at, ']') != NULL); /* the index of a lane */
-        else if (*at == '{' || *at == '}')
-            place.in_list = *at == '{';
-        else if (*at == '[' || *at == ']')
-            place.after_address = !(place.in_address = *at == '[');
-        syntax->pre_indexed |= *at == '!';
-        at += MAX(length, 1);
-    }
-}
+#include "model/a64_syntax.h"
 
 static void add_address_part(struct operation *operation, const struct syntax *syntax,
                              const struct operand *operand)
@@ -188,7 +63,7 @@ static bool keeps_part_of_destination(const struct operation *operation, const s
     const char *mnemonic = operation->mnemonic;
     bool is_in_place = is_one_of(mnemonic, "orr bic") && syntax->operands[1].kind == OPERAND_NUMBER;
     return is_in_place || (syntax->operands[0].traits & TRAIT(LANE)) || starts_with(mnemonic, "cas") ||
-           (syntax->operands[1].kind == OPERAND_REGISTER && syntax->operands[1].merges) ||
+           syntax->operands[1].merges ||
            is_one_of(mnemonic,
                      "movk bfi bfxil bfm bfc bsl bit bif sli sri tbx xtn2 sqxtn2 uqxtn2 sqxtun2 shrn2 "
                      "rshrn2 addhn2 subhn2 fcvtn2 aese aesd sha256h sha256h2 sha256su0 sha256su1 incb "
@@ -234,7 +109,7 @@ static void add_data_operand(struct operation *operation, const struct operand *
         operation->traits |= TRAIT(EXTENDED);
     /* Arm's cores do a short left shift for free. */
     else if (operand->kind == OPERAND_SHIFT && !(operation->traits & TRAIT(IMMEDIATE)))
-        operation->traits |= operand->merges && operand->value <= 4 ? TRAIT(SCALED) : TRAIT(SHIFTED);
+        operation->traits |= operand->shifts_left && operand->value <= 4 ? TRAIT(SCALED) : TRAIT(SHIFTED);
 }
 
 /* Returns how many registers are loaded or stored. */
@@ -272,7 +147,7 @@ static void add_linear_value(struct operation *operation, const struct syntax *s
     uint64_t scale = (uint64_t)1 << (operands[3].value & 63);
     if (operation->traits & (TRAIT(VECTOR) | TRAIT(SVE)))
         return;
-    if ((adds || subtracts) && (operands[3].kind != OPERAND_SHIFT || operands[3].merges)) {
+    if ((adds || subtracts) && (operands[3].kind != OPERAND_SHIFT || operands[3].shifts_left)) {
         operation->value.base = (term++)->number;
         scale = subtracts ? -scale : scale;
     } else if (strcmp(operation->mnemonic, "lsl") == 0 && operands[2].kind == OPERAND_NUMBER) {
@@ -324,7 +199,7 @@ bool a64_describe(struct operation *operation, struct disassembler *disassembler
     memcpy(operation->mnemonic, text.mnemonic, strnlen(text.mnemonic, sizeof operation->mnemonic - 1));
     if (!*operation->mnemonic)
         return true;
-    read_syntax(&syntax, text.operands);
+    a64_read_syntax(&syntax, text.operands);
     add_operands(operation, &syntax);
     add_flags(operation);
     add_linear_value(operation, &syntax);

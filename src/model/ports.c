@@ -72,24 +72,33 @@ bool bound_ports(struct body *body)
     return ok;
 }
 
-/* Moves each demand's shares away from its busier ports. Repeated, this levels the ports. */
-static void rebalance(const demand_list *demands, unsigned port_count)
+static bool reshare(struct demand *demand, const double *load, unsigned port_count)
+{
+    const double negligible = 1e-7;
+    double wanted[MOST_PORTS], total = 0;
+    bool moved = false;
+    for (unsigned port = 0; port < port_count; port++)
+        total += wanted[port] = load[port] > 0 ? demand->share[port] / load[port] : demand->share[port];
+    for (unsigned port = 0; port < port_count; port++) {
+        double share = wanted[port] < total * negligible ? 0 : wanted[port] / total;
+        moved |= share - demand->share[port] > negligible;
+        demand->share[port] = share;
+    }
+    return moved;
+}
+
+/* Moves each demand's shares away from its busier ports. Repeated, this levels the ports. Returns
+ * whether any share moved by enough to show. */
+static bool rebalance(const demand_list *demands, unsigned port_count)
 {
     double load[MOST_PORTS] = { 0 };
     vec_each(demand, demands)
         for (unsigned port = 0; port < port_count; port++)
             load[port] += demand->cycles * demand->share[port];
-    vec_each(demand, demands) {
-        double total = 0;
-        for (unsigned port = 0; port < port_count; port++) {
-            demand->share[port] /= load[port] > 0 ? load[port] : 1;
-            total += demand->share[port];
-        }
-        for (unsigned port = 0; port < port_count; port++) {
-            const double negligible = 1e-9;
-            demand->share[port] = demand->share[port] < total * negligible ? 0 : demand->share[port] / total;
-        }
-    }
+    bool moved = false;
+    vec_each(demand, demands)
+        moved |= reshare(demand, load, port_count);
+    return moved;
 }
 
 bool spread_over_ports(const struct body *body, float (*pressure)[MOST_PORTS])
@@ -100,8 +109,9 @@ bool spread_over_ports(const struct body *body, float (*pressure)[MOST_PORTS])
     vec_each(demand, &demands)
         for (unsigned port = 0; port < port_count; port++)
             demand->share[port] = (double)(demand->ports >> port & 1) / __builtin_popcount(demand->ports);
-    for (int round = 0; demands.count > 1 && round < BALANCING_ROUNDS; round++)
-        rebalance(&demands, port_count);
+    for (int round = 0; round < BALANCING_ROUNDS; round++)
+        if (!rebalance(&demands, port_count))
+            break;
     for (size_t i = 0; ok && i < body->costs.count; i++) {
         const struct cost *cost = &body->costs.items[i];
         for (const struct port_use *use = cost->uses; use < cost->uses + cost->use_count; use++) {

@@ -34,7 +34,10 @@ static void split_crowded_uops(struct cost *cost, const struct operation *operat
 {
     trait_set traits = operation->traits;
     bool loads_and_works = works && (traits & TRAIT(LOAD));
-    if ((loads_and_works || (traits & TRAIT(STORE))) && has_all(traits, TRAIT(RELATIVE) | TRAIT(IMMEDIATE)))
+    bool has_two_constants = has_all(traits, TRAIT(RELATIVE) | TRAIT(IMMEDIATE));
+    bool has_vector_extras = (traits & TRAIT(VECTOR)) && (traits & (TRAIT(IMMEDIATE) | TRAIT(TO_MASK)));
+    if ((loads_and_works && (has_two_constants || has_vector_extras)) ||
+        ((traits & TRAIT(STORE)) && has_two_constants))
         cost->decoded_uops = ++cost->slots;
     else if (loads_and_works && (traits & TRAIT(INDEXED)) && !operation->stays_laminated)
         cost->slots++;

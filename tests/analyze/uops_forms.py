@@ -1,4 +1,4 @@
-"""The instruction forms of the uops.info tables (Andreas Abel and Jan Reineke), and what taken makes of them."""
+"""The instruction forms of uops.info (Andreas Abel and Jan Reineke), and what taken makes of them."""
 import csv
 import json
 import re

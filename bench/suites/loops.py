@@ -1,0 +1,78 @@
+"""Predicted cycles of compiler-made loops against their time on this machine, beside llvm-mca."""
+import json
+import pathlib
+import platform
+import re
+import statistics
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from bench.harness import ROOT, Bench, print_table
+from bench.measure import measure
+
+ROUNDS = 1000
+X86 = platform.machine() == "x86_64"
+VECTORS = ["-march=x86-64-v3"] if X86 else []
+BUILDS = {"gcc -O2": ["gcc", "-O2"], "gcc -O3": ["gcc", "-O3", *VECTORS],
+          "clang -O2": ["clang-19", "-O2"], "clang -O3": ["clang-19", "-O3", *VECTORS]}
+
+
+class Loop(NamedTuple):
+    build: str
+    name: str
+    measured: float
+    taken: float
+    mca: float
+    bottleneck: str
+
+
+def output_of(*command: str | pathlib.Path) -> str:
+    return measure(command, keep_output=True).output
+
+
+def mca_cycles(bench: Bench, program: pathlib.Path, region: dict[str, Any]) -> float:
+    addresses = {int(instruction["address"], 16) for instruction in region["instructions"]}
+    listing = output_of("llvm-objdump-19", "-d", "--no-show-raw-insn", f"--start-address={min(addresses)}",
+                        f"--stop-address={max(addresses) + 1}", program)
+    lines = [re.sub(r"0x\w+ <.*", ".", text.split(" # ")[0])
+             for address, text in re.findall(r"^ *(\w+):\s+(.*)", listing, re.M)
+             if int(address, 16) in addresses]
+    source = bench.work / "loop.s"
+    source.write_text("\n".join(lines) + "\n")
+    report = output_of("llvm-mca-19", "-mcpu=native", "-iterations=1000", "-all-views=0",
+                       "-summary-view", source)
+    return int(re.findall(r"Total Cycles: +(\d+)", report)[0]) / 1000
+
+
+def time_build(bench: Bench, build: str) -> Iterator[Loop]:
+    """An emulated run says how many elements an iteration of each compiled loop handles."""
+    sources, program, recording = ROOT / "bench/loops", bench.work / "loops", bench.work / "loops.data"
+    measure([*BUILDS[build], "-fno-math-errno", sources / "loops.c", sources / "timer.c",
+             "-o", program, "-lm"])
+    measure([bench.taken, "record", "--emulate", "-o", recording, "--", program, "0"])
+    regions = json.loads(output_of(bench.taken, "analyze", recording, "-S", "loop_*", "-n", "0",
+                                   "--format", "json"))
+    for line in output_of(program, str(ROUNDS)).splitlines():
+        name, elements, cycles = line.split()
+        region = next(region for region in regions if region["name"].startswith(f"{name}+"))
+        stride = round(int(elements) / (region["executions"] + 1))
+        yield Loop(build, name.removeprefix("loop_"), float(cycles) * stride, region["cycles"],
+                   mca_cycles(bench, program, region), region["bottleneck"])
+
+
+def mean_errors(loops: list[Loop]) -> tuple[float, float]:
+    return (100 * statistics.mean(abs(loop.taken / loop.measured - 1) for loop in loops),
+            100 * statistics.mean(abs(loop.mca / loop.measured - 1) for loop in loops))
+
+
+def run(bench: Bench) -> None:
+    loops = [loop for build in BUILDS for loop in time_build(bench, build)]
+    print_table(["Build", "Loop", "Measured", "taken", "llvm-mca", "Bottleneck"],
+                [[loop.build, loop.name, *(f"{cycles:.2f}" for cycles in loop[2:5]), loop.bottleneck]
+                 for loop in loops])
+    errors = {build: mean_errors([loop for loop in loops if loop.build == build]) for build in BUILDS}
+    print_table(["Build", "taken's error", "llvm-mca's error"],
+                [[build, *(f"{error:.1f}%" for error in pair)] for build, pair in errors.items()])
+    ours, theirs = mean_errors(loops)
+    bench.at_most(f"Mean error on {len(loops)} loops", ours, 10, "%")
+    bench.check("Less error than llvm-mca", ours < theirs, f"{ours:.1f}% against {theirs:.1f}%")
