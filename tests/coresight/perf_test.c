@@ -111,7 +111,7 @@ static byte_list trace_of(unsigned atoms)
 
 static byte_list framed_trace(const unsigned *atoms, size_t count, uint8_t first_id)
 {
-    byte_list sources[3];
+    byte_list sources[3] = { 0 };
     for (size_t i = 0; i < count; i++)
         sources[i] = trace_of(atoms[i]);
     byte_list frames = frames_of(sources, count, first_id, &(uint64_t){ 1 });
