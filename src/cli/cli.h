@@ -52,7 +52,7 @@ enum shared_group {
     SHARES_SELECTION = 1 << 2, /* --pid, --tid, --cpu, --time */
     SHARES_FORMAT = 1 << 3,    /* --format, --color */
     SHARES_FILTER = 1 << 4,    /* --dsos, --symbols, --comms, --branches */
-    SHARES_LISTING = 1 << 4,   /* --disassembler-style, --no-source, --prefix */
+    SHARES_LISTING = 1 << 5,   /* --disassembler-style, --no-source, --prefix */
     SHARES_INPUT = SHARES_PATH | SHARES_DECODING,
 };
 
