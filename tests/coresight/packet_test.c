@@ -106,7 +106,7 @@ static void frames_give_back_each_source(void **state)
             for (size_t j = 0; j < SIZE; j++)
                 data[i][j] = (uint8_t)random_next(&seed);
         }
-        byte_list frames = frames_of(sources, 1 + round % 3, 0x20, &seed);
+        byte_list frames = frames_of(sources, 1 + round % 3, 0x20, false, &seed);
         struct deformatter deformatter = { .wanted = (uint8_t)(0x20 + round % 3) };
         uint8_t *out = unpacked;
         /* Fewer than four frames at a time keep to the portable loop. */

@@ -114,7 +114,7 @@ static byte_list framed_trace(const unsigned *atoms, size_t count, uint8_t first
     byte_list sources[3] = { 0 };
     for (size_t i = 0; i < count; i++)
         sources[i] = trace_of(atoms[i]);
-    byte_list frames = frames_of(sources, count, first_id, &(uint64_t){ 1 });
+    byte_list frames = frames_of(sources, count, first_id, false, &(uint64_t){ 1 });
     for (size_t i = 0; i < count; i++)
         vec_free(&sources[i]);
     return frames;

@@ -158,7 +158,8 @@ static struct tagged_byte tagged_at(const tagged_list *all, size_t index)
     return index < all->count ? all->items[index] : (struct tagged_byte){ 0 };
 }
 
-byte_list frames_of(const byte_list *sources, size_t count, uint8_t first_id, uint64_t *seed)
+byte_list frames_of(const byte_list *sources, size_t count, uint8_t first_id, bool for_opencsd,
+                    uint64_t *seed)
 {
     tagged_list all = interleave(sources, count, first_id, seed);
     byte_list frames = { 0 };
@@ -167,7 +168,9 @@ byte_list frames_of(const byte_list *sources, size_t count, uint8_t first_id, ui
         unsigned flags = 0;
         for (unsigned pair = 0; pair < 8; pair++) {
             struct tagged_byte first = tagged_at(&all, next), second = tagged_at(&all, next + 1);
-            bool names_first = first.id != id || !random_below(seed, 20);
+            bool follows_delayed_id = pair == 7 && frames.items[frames.count - 2] & flags >> 6 & 1;
+            bool repeats_id = !random_below(seed, 20) && !(for_opencsd && follows_delayed_id);
+            bool names_first = first.id != id || repeats_id;
             bool names_second = !names_first && pair < 7 && second.id != id;
             id = names_second ? second.id : first.id;
             bool is_id = names_first || names_second;

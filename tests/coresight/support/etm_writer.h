@@ -22,5 +22,8 @@ void put_context_address(struct etm_writer *writer, uint64_t address, uint32_t t
 void put_atom(struct etm_writer *writer, bool taken);
 void flush_atoms(struct etm_writer *writer);
 
-/* Interleaves the sources, whose trace IDs start at `first_id`, in bursts of random length. */
-byte_list frames_of(const byte_list *sources, size_t count, uint8_t first_id, uint64_t *seed);
+/* Interleaves the sources, whose trace IDs start at `first_id`, in bursts of random length. An ID is
+ * sometimes repeated. `for_opencsd` never repeats one in byte 14 after a delayed change in byte 12: the new
+ * source then has no byte in the frame, and OpenCSD 1.3.3 fails on the empty block that it makes of that. */
+byte_list frames_of(const byte_list *sources, size_t count, uint8_t first_id, bool for_opencsd,
+                    uint64_t *seed);

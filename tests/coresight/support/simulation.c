@@ -303,8 +303,9 @@ struct simulation *simulate(uint64_t seed, bool for_opencsd)
         run(&cpu);
         sources[i] = cpu.writer.bytes;
     }
-    simulation->trace =
-        simulation->framed ? frames_of(sources, simulation->sources, FIRST_TRACE_ID, &seed) : sources[0];
+    simulation->trace = simulation->framed
+                            ? frames_of(sources, simulation->sources, FIRST_TRACE_ID, for_opencsd, &seed)
+                            : sources[0];
     for (size_t i = 0; simulation->framed && i < simulation->sources; i++)
         vec_free(&sources[i]);
     return simulation;

@@ -22,8 +22,8 @@ struct simulation {
     uint64_t cycles;
 };
 
-/* `for_opencsd` leaves out what OpenCSD 1.3.3 lacks: commits in cycle counts, and the return stack across a
- * sync point that is not settled. */
+/* `for_opencsd` leaves out what OpenCSD 1.3.3 lacks: commits in cycle counts, the return stack across a
+ * sync point that is not settled or after a source address, and one form of frame; see frames_of(). */
 struct simulation *simulate(uint64_t seed, bool for_opencsd);
 void simulation_free(struct simulation *simulation);
 
