@@ -40,7 +40,8 @@ void pt_write_outcomes(struct encoder *encoder)
 static void write_ip(struct encoder *encoder, unsigned opcode, uint64_t ip)
 {
     uint64_t changed = ip ^ encoder->pt.last_ip;
-    unsigned form = changed >> 32 ? 3 : changed >> 16 ? 2 : 1;
+    /* perf misreads an address that is compressed against the zero that a PSB leaves. */
+    unsigned form = changed >> 32 || !encoder->pt.last_ip ? 3 : changed >> 16 ? 2 : 1;
     encoder_put(encoder, ip << 8 | form << 5 | opcode, 7);
     encoder->cursor -= 6 - 2 * form;
     encoder->pt.last_ip = ip;
