@@ -1,6 +1,8 @@
 #include "cli.h"
 
+#include <fcntl.h>
 #include <string.h>
+#include <unistd.h>
 
 #define POINT_TO_COMMAND(name) &name##_command,
 const struct command *const commands[] = { EACH_COMMAND(POINT_TO_COMMAND) NULL };
@@ -14,8 +16,18 @@ const struct command *find_command(const char *name)
     cli_usage_error("there is no command '%s'", name);
 }
 
+/* Otherwise an output file could take a closed stream's number, and messages would be written into it. */
+static void reserve_closed_streams(void)
+{
+    int descriptor;
+    while ((descriptor = open("/", O_PATH | O_CLOEXEC)) >= 0 && descriptor <= STDERR_FILENO)
+        continue;
+    close(descriptor);
+}
+
 int main(int argc, char **argv)
 {
+    reserve_closed_streams();
     if (argc < 2) {
         print_overview(stderr);
         return STATUS_USAGE;
