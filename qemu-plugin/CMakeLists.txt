@@ -4,10 +4,11 @@ list(FILTER plugin_sources EXCLUDE REGEX "/follow\\.c$")
 
 file(GLOB base_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/base/*.c)
 list(FILTER base_sources EXCLUDE REGEX "/version\\.c$")
-set(shared_sources etm_encoder.c launch.c pt_encoder.c)
+set(shared_sources code_file.c etm_encoder.c launch.c pt_encoder.c)
 list(TRANSFORM shared_sources PREPEND ${PROJECT_SOURCE_DIR}/src/record/)
 add_library(plugin_base STATIC ${base_sources} ${shared_sources})
 target_include_directories(plugin_base PUBLIC ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/include)
+target_link_libraries(plugin_base PUBLIC PkgConfig::system_libraries)
 
 # All but what turns blocks into trace, which the tests' SPE generator replaces.
 add_library(plugin_frame OBJECT ${plugin_sources})

@@ -65,7 +65,8 @@ static void add(struct thread *thread, const struct host_mapping *host)
     pthread_mutex_unlock(&process.lock);
     process_log((struct event){ .kind = EVENT_MAP,
                                 .time = time,
-                                .map = { host->start, host->end, host->file_offset, mapping.id, replaces } },
+                                .map = { host->start, host->end, host->file_offset, mapping.id, replaces,
+                                         code_file_build_id(host->path) } },
                 host->path);
 }
 

@@ -4,14 +4,31 @@
 #include <gelf.h>
 #include <string.h>
 
-static bool read_elf(struct code_file *file, Elf *elf)
+/* False if the file cannot be read. *elf is NULL, or of no kind, if it is not ELF. */
+static bool open_elf(const char *path, struct mapped_file *bytes, Elf **elf)
 {
-    const void *id;
-    ssize_t size = dwelf_elf_gnu_build_id(elf, &id);
-    if (size > 0 && (size_t)size <= sizeof file->build_id.bytes) {
-        memcpy(file->build_id.bytes, id, (size_t)size);
-        file->build_id.size = (uint8_t)size;
+    struct taken_error ignored;
+    if (!file_map(bytes, path, &ignored))
+        return false;
+    elf_version(EV_CURRENT);
+    *elf = elf_memory((char *)bytes->data, bytes->size);
+    return true;
+}
+
+static struct build_id read_build_id(Elf *elf)
+{
+    struct build_id id = { 0 };
+    const void *bytes;
+    ssize_t size = elf_kind(elf) == ELF_K_ELF ? dwelf_elf_gnu_build_id(elf, &bytes) : 0;
+    if (size > 0 && (size_t)size <= sizeof id.bytes) {
+        memcpy(id.bytes, bytes, (size_t)size);
+        id.size = (uint8_t)size;
     }
+    return id;
+}
+
+static bool read_segments(struct code_file *file, Elf *elf)
+{
     GElf_Phdr header;
     for (int i = 0; gelf_getphdr(elf, i, &header); i++) {
         if (header.p_type == PT_LOAD && header.p_flags & PF_X &&
@@ -22,16 +39,31 @@ static bool read_elf(struct code_file *file, Elf *elf)
     return true;
 }
 
+struct build_id code_file_build_id(const char *path)
+{
+    struct mapped_file bytes;
+    Elf *elf;
+    if (!open_elf(path, &bytes, &elf))
+        return (struct build_id){ 0 };
+    struct build_id id = read_build_id(elf);
+    elf_end(elf);
+    file_unmap(&bytes);
+    return id;
+}
+
+bool code_file_is(const struct code_file *file, const char *path, struct build_id id)
+{
+    return strcmp(file->path, path) == 0 && memcmp(&file->build_id, &id, sizeof id) == 0;
+}
+
 bool code_file_read(struct code_file *file)
 {
     struct mapped_file bytes;
-    struct taken_error ignored;
-    file->readable = file_map(&bytes, file->path, &ignored);
-    if (!file->readable)
+    Elf *elf;
+    if (!open_elf(file->path, &bytes, &elf))
         return true;
-    elf_version(EV_CURRENT);
-    Elf *elf = elf_memory((char *)bytes.data, bytes.size);
-    bool ok = elf_kind(elf) != ELF_K_ELF || read_elf(file, elf);
+    file->present = code_file_is(file, file->path, read_build_id(elf));
+    bool ok = !file->present || read_segments(file, elf);
     elf_end(elf);
     file_unmap(&bytes);
     return ok;

@@ -9,12 +9,15 @@ struct code_segment {
 
 struct code_file {
     const char *path;
-    bool readable;
-    struct build_id build_id;
-    VEC(struct code_segment) segments; /* the executable ones */
+    struct build_id build_id;          /* when it was mapped */
+    bool present;                      /* the path still holds that build */
+    VEC(struct code_segment) segments; /* the executable ones, if it does */
 };
 
-/* Reads `file->path`. False only when memory is out. */
+/* Empty if the file has none or cannot be read. */
+struct build_id code_file_build_id(const char *path);
+bool code_file_is(const struct code_file *file, const char *path, struct build_id id);
+/* Given the path and the build ID, fills in the rest. False only when memory is out. */
 bool code_file_read(struct code_file *file);
 /* The ELF address of a byte; in a file that is not ELF, its offset. */
 uint64_t code_file_vaddr(const struct code_file *file, uint64_t file_offset);

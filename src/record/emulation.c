@@ -33,6 +33,8 @@ static bool check_options(const struct taken_record_options *options, struct tak
     };
     if (strcmp(options->output, "-") == 0)
         return fail_with(err, TAKEN_BAD_OPTION, "standard output belongs to the program: give -o a file");
+    if (options->counts && strcmp(options->counts, options->output) == 0)
+        return fail_with(err, TAKEN_BAD_OPTION, "--counts and -o name the same file");
     if (options->cpus > MOST_CPUS)
         return fail_with(err, TAKEN_LIMIT, "--cpus is at most %d", MOST_CPUS);
     if (options->cpus > 1 && options->timeless)

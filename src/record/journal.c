@@ -104,11 +104,12 @@ static bool read_events(struct journal *journal, struct taken_error *err)
 
 static bool find_file(struct journal *journal, struct journal_event *mapping)
 {
+    struct build_id id = mapping->event.map.build_id;
     for (mapping->file = 0; mapping->file < journal->files.count; mapping->file++) {
-        if (strcmp(journal->files.items[mapping->file].path, mapping->text) == 0)
+        if (code_file_is(&journal->files.items[mapping->file], mapping->text, id))
             return true;
     }
-    return vec_push(&journal->files, (struct code_file){ .path = mapping->text }) &&
+    return vec_push(&journal->files, (struct code_file){ .path = mapping->text, .build_id = id }) &&
            code_file_read(vec_last(&journal->files));
 }
 
@@ -132,8 +133,8 @@ static bool check_session(const struct session *session, struct taken_error *err
     if (session->write_errno)
         return fail_with(
             err, TAKEN_IO,
-            "%s: the trace could not be stored there: %s. Set TMPDIR to a folder with room that the "
-            "program can reach for as long as it runs",
+            "%s: the trace could not be stored there: %s. TMPDIR needs room for it, and the program must "
+            "keep its user, its root folder and a free file descriptor",
             session->folder, strerror(session->write_errno));
     return session->thread_count ||
            fail_with(

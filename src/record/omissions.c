@@ -8,7 +8,7 @@ static const struct warning_kind
     still_running = { "record-still-running", "make the command wait for its children", true },
     escaped = { "record-not-followed", "record that program by itself", true },
     anonymous_code = { "record-anonymous-code", "have the JIT write a jitdump file", false },
-    file_gone = { "record-file-gone", "keep the file, and give it to later commands with --image or --symfs",
+    file_gone = { "record-file-gone", "give later commands a copy of the build that ran, with --binary",
                   true },
     writable_code = { "record-writable-code", NULL, false },
     timeless_reuse = { "record-timeless-reuse", "record without --timeless", true };
@@ -19,9 +19,9 @@ void warn_of_thread(struct warnings *warnings, const struct thread_log *log)
         warnings_add(warnings, &hidden_code, log->hidden_instructions,
                      "instructions in QEMU's vdso or signal trampoline, or on the stack, are left out");
     if (log->lost_blocks)
-        warnings_add(
-            warnings, &lost_block, log->lost_blocks,
-            "a thread was killed, or faulted and did not go on; its last few instructions are left out");
+        warnings_add(warnings, &lost_block, log->lost_blocks,
+                     "a thread was killed, or faulted and did not go on from there; its last few "
+                     "instructions are left out");
 }
 
 /* An exec that failed is logged next for its thread. */
@@ -84,9 +84,9 @@ void warn_of_journal(struct warnings *warnings, const struct journal *journal)
     vec_each(entry, &journal->events)
         warn_of_event(warnings, journal, entry);
     vec_each(file, &journal->files) {
-        if (!file->readable)
-            warnings_add(warnings, &file_gone, 1, "%s can no longer be read, so its trace cannot be decoded",
-                         file->path);
+        if (!file->present)
+            warnings_add(warnings, &file_gone, 1,
+                         "%s was deleted or replaced, so its trace cannot be decoded", file->path);
     }
     vec_each(thread, &journal->threads) {
         if (still_runs(journal, thread))

@@ -1,14 +1,16 @@
 /* What the QEMU plugin leaves for the recorder in a temporary folder. Everything is either in a shared
  * mapping or already written, so a program that crashes, is killed or calls exec loses nothing.
  *
- *   session    one struct session, mapped by every process, then a struct tally for each translated
- * instruction events     struct events, appended by every process N.thread   the struct thread_log of the Nth
- * thread to start; exec starts a new one N.trace    its packets, but for those still in the log's buffer
+ *   session    one struct session, mapped by every process, then a tally for each translated instruction
+ *   events     struct events, appended by every process
+ *   N.thread   the struct thread_log of the Nth thread to start; exec starts a new one
+ *   N.trace    its packets, but for those still in the log's buffer
  *
  * Time is invented, in cycles. Each thread has a clock, which catches up with the session's whenever the
  * thread leaves the kernel, so that causes come before their effects. */
 #pragma once
 
+#include "record/code_file.h"
 #include "record/encoder.h"
 
 #include <limits.h>
@@ -84,7 +86,8 @@ struct event {
         struct {
             uint64_t start, end, file_offset;
             uint32_t id;
-            bool replaces; /* other code was at these addresses before */
+            bool replaces;            /* other code was at these addresses before */
+            struct build_id build_id; /* read at once, since the program may rewrite or delete the file */
         } map;
         struct {
             uint64_t offset, paused; /* `time` is when the thread went on */

@@ -33,7 +33,8 @@ static bool gather(true_counts *counts, const struct journal *journal)
 static int by_place(const void *left, const void *right)
 {
     const struct true_count *a = left, *b = right;
-    return a->path == b->path ? COMPARE(a->vaddr, b->vaddr) : strcmp(a->path, b->path);
+    int order = strcmp(a->path, b->path);
+    return order ? order : COMPARE(a->vaddr, b->vaddr);
 }
 
 bool true_counts_write(FILE *stream, const struct journal *journal, struct taken_error *err)

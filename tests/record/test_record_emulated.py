@@ -1,5 +1,6 @@
 """`taken record --emulate`, judged by libipt, OpenCSD, perf and what the programs' sources say."""
 import collections
+import json
 import os
 import pathlib
 import re
@@ -65,6 +66,12 @@ def assert_taken_is_exact(taken, recorded):
 def test_peers_find_the_true_totals(record, baseline_total, arm, options):
     recorded = record(HELLO, arm=arm, options=options.split())
     assert baseline_total(recorded, arm) == sum(recorded.counts.values()) > 50000
+    assert perf_totals(recorded) == true_totals(recorded)
+
+
+def test_perf_reads_a_program_at_low_addresses(record):
+    source = "#include <unistd.h>\nint main(void) { getpid(); for (int i = 0; i < 9999; i++); }"
+    recorded = record(source, flags=["-O0", "-no-pie"], options=["--sync", "100"])
     assert perf_totals(recorded) == true_totals(recorded)
 
 
@@ -184,6 +191,23 @@ def test_build_ids_and_the_emulation_mark(record):
     assert any("version : taken-emulated" in line for line in perf_script(recorded, "--header-only"))
 
 
+def test_a_binary_that_is_replaced_keeps_its_build_id(taken, record, compile_c, tmp_path):
+    first, second = (compile_c(f"int main(void) {{ for (volatile int i = 0; i < {n}; i++) continue; }}")
+                     for n in (11, 22))
+    recorded = record(pathlib.Path("/bin/sh"), "-c", f"cp {first} a; ./a; cp {second} a; ./a", cwd=tmp_path)
+    assert f"{tmp_path}/a was deleted or replaced" in recorded.stderr
+    assert "build ID" in taken("report", recorded.data, "--strict", status=3).stderr
+    info = taken("info", recorded.data, "--binary", first, "--format", "json", "--strict")
+    assert json.loads(info.stdout)["instructions"] == sum(recorded.counts.values())
+
+
+def test_messages_for_a_closed_stream_stay_out_of_the_recording(taken, tmp_path):
+    subprocess.run(["sh", "-c", '"$TAKEN" record true 2>&-'], cwd=tmp_path, check=True,
+                   env={**os.environ, "SYSFS_PATH": str(tmp_path)})
+    assert b"no trace hardware" not in (tmp_path / "perf.data").read_bytes()
+    taken("report", "--strict", cwd=tmp_path)
+
+
 def test_code_without_a_file_costs_nothing_else(taken, record):
     recorded = record("""#include <string.h>
         #include <sys/mman.h>
@@ -214,6 +238,7 @@ def test_a_program_that_escapes_is_reported(record, compile_c):
     ("--unformatted true", 2, "--unformatted is only for AArch64"),
     ("--qemu /bin/true true", 1, "not QEMU 7.1 or later"),
     ("--counts missing/counts true", 1, "missing/counts: cannot create it"),
+    ("--counts perf.data true", 2, "name the same file"),
     ("./foreign", 1, "the program did not start"),
 ])
 def test_a_failure_names_its_cause_and_keeps_the_old_recording(taken, compile_c, tmp_path, arguments,
