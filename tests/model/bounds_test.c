@@ -57,7 +57,7 @@ static void check_ports(const struct body *body)
         vec_each(cost, &body->costs)
             for (unsigned i = 0; i < cost->use_count; i++)
                 cycles += cost->uses[i].ports & ~ports ? 0 : cost->uses[i].cycles;
-        busiest = fmax(busiest, cycles / __builtin_popcount(ports));
+        busiest = MAX(busiest, cycles / __builtin_popcount(ports));
     }
     assert_float_equal(busiest, body->prediction.bounds[BOUND_PORTS], 1e-6);
     float pressure[LONGEST][MOST_PORTS] = { 0 };
@@ -66,7 +66,7 @@ static void check_ports(const struct body *body)
         double total = 0;
         for (size_t i = 0; i < LONGEST; i++)
             total += pressure[i][port];
-        most_spread = fmax(most_spread, total);
+        most_spread = MAX(most_spread, total);
     }
     assert_float_equal(busiest, most_spread, 0.01);
 }
