@@ -6,6 +6,7 @@ enum { TEXT_ROWS = 50, NO_THRESHOLD = -1 };
 
 static struct taken_diff_options diff = { .size = sizeof diff, .limit = UINT64_MAX };
 static struct text_list functions, binaries;
+static const char *event;
 static double threshold = NO_THRESHOLD, function_threshold = NO_THRESHOLD;
 
 static const struct cli_option options[] = {
@@ -19,6 +20,7 @@ static const struct cli_option options[] = {
       .split = true },
     { "dsos", 'd', "LIST", "only these binaries, by name or shell pattern", .list = &binaries,
       .split = true },
+    { "event", 'e', "NAME", "compare the samples of this event, and no trace", .text = &event },
     { 0 },
 };
 
@@ -29,7 +31,7 @@ struct side {
 
 static bool load(struct side *side, const char *path, struct taken_error *err)
 {
-    struct taken_profile_options wanted = { .size = sizeof wanted, .without_returns = true };
+    struct taken_profile_options wanted = { .size = sizeof wanted, .without_returns = true, .event = event };
     side->input = cli_open(path, err);
     side->profile = side->input ? taken_profile_build(side->input, &wanted, err) : NULL;
     return side->profile;

@@ -13,11 +13,12 @@ struct build_id build_id_from(const void *bytes, size_t size)
     return id;
 }
 
+/* Stored profiles hold this, so it is part of their format. */
 struct build_id build_id_of_content(const uint8_t *data, size_t size)
 {
     uint8_t digest[16];
-    store_u64(digest, (uint64_t)crc32_z(0, data, size) << 32 | (uint32_t)size);
-    store_u64(digest + 8, hash_bytes(data, size));
+    store_u64(digest, size);
+    store_u64(digest + 8, (uint64_t)adler32_z(1, data, size) << 32 | crc32_z(0, data, size));
     return build_id_from(digest, sizeof digest);
 }
 

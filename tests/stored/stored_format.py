@@ -5,7 +5,7 @@ import zlib
 
 TRACE, BRANCH_STACKS, SAMPLES, SPE = 1, 4, 8, 16
 EMULATED, HAS_CYCLES, LACKS_CYCLES = 1, 2, 4
-GAP_CAUSES = 9
+OVERFLOW = 0
 
 
 @dataclasses.dataclass
@@ -62,12 +62,14 @@ def encode_part(index, binary):
             + by_address(binary.samples, lambda _, count, weight: numbers(count, weight)))
 
 
-def body(binaries, sources=TRACE, flags=LACKS_CYCLES, event="", overflows=0, losses=()):
-    health = numbers(1000, 1, 0, 0, GAP_CAUSES, overflows, 0, 0) + numbers(0, 0, 0) * (GAP_CAUSES - 1)
+def body(binaries, sources=TRACE, flags=LACKS_CYCLES, event="", cpu="", overflows=0, losses=(), extensions=()):
+    health = numbers(1000, 1, 0, 0) + (numbers(1, OVERFLOW, overflows, 0, 0) if overflows else numbers(0))
     lost = b"".join(text(code) + text(message) + text("") + numbers(1) for code, message in losses)
-    return (numbers(sources, flags) + text(event) + health + numbers(len(losses)) + lost + numbers(0)
+    return (numbers(sources, flags) + text(event) + text(cpu) + health + numbers(len(losses)) + lost + numbers(0)
             + numbers(len(binaries)) + b"".join(map(encode_binary, binaries))
-            + numbers(len(binaries)) + b"".join(encode_part(*each) for each in enumerate(binaries)))
+            + numbers(len(binaries)) + b"".join(encode_part(*each) for each in enumerate(binaries))
+            + numbers(len(extensions))
+            + b"".join(text(name) + numbers(len(content)) + content for name, content in extensions))
 
 
 def sealed(content, version=1):

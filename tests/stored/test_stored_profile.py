@@ -1,11 +1,13 @@
 """A stored profile stands for its recording."""
 import json
 import pathlib
+import struct
 import subprocess
+import zlib
 
 import pytest
 
-from stored_format import SAMPLES, Binary, body, numbers, sealed, write
+from stored_format import SAMPLES, TRACE, Binary, body, numbers, sealed, write
 
 VERSION_1 = pathlib.Path(__file__).with_name("version-1.taken")
 
@@ -87,6 +89,13 @@ def test_functions_outlive_their_binary(rows, store, record, build):
     assert rows("report", stored, "--dsos", "program") == expected
 
 
+def test_a_binary_without_a_build_id_is_known_as_documented(store, record, build):
+    recorded = record(build("-Wl,--build-id=none"), "7")
+    content = recorded.binary.read_bytes()
+    identity = struct.pack("<QII", len(content), zlib.crc32(content), zlib.adler32(content))
+    assert numbers(16) + identity + bytes(recorded.binary) in store(recorded.data).read_bytes()
+
+
 def test_file_offsets_become_addresses_once_the_binary_is_there(rows, build, tmp_path):
     binary = build("-no-pie", "-Wl,--build-id=0x0102030405060708")
     symbols = subprocess.run(["nm", binary], capture_output=True, text=True, check=True).stdout
@@ -99,6 +108,14 @@ def test_file_offsets_become_addresses_once_the_binary_is_there(rows, build, tmp
     found = rows("report", stored, "--by", "address", "--binary", binary)
     assert counts_of(found) == {("/absent", address): 7}
     assert len({row["binary"] for row in rows("report", stored, "--by", "address")}) == 2
+
+
+def test_naming_the_event_leaves_the_trace_out(taken, rows, tmp_path):
+    both = write(tmp_path / "both", [Binary(b"1", "/one", ranges=[(0, [1], 9, 0)], samples=[(8, 2, 2)])],
+                 sources=TRACE | SAMPLES, event="cycles:u")
+    assert counts_of(rows("report", both, "--by", "address", "-e", "cycles")) == {("/one", 8): 2}
+    assert "2 samples before" in taken("diff", both, both, "-e", "cycles").stdout
+    assert "no samples of cyc" in taken("report", both, "-e", "cyc", status=1).stderr
 
 
 def test_version_1_is_still_read_and_written(taken, rows):
@@ -120,15 +137,23 @@ def test_every_cut_and_changed_byte_is_refused(taken, tmp_path):
 ONE = [Binary(b"1", "/one", ranges=[(16, [1], 1, 0)])]
 
 
+def test_an_extension_is_skipped_with_a_warning(taken, tmp_path):
+    newer = write(tmp_path / "newer", ONE, extensions=[("first", b""), ("calls", b"\xff" * 200)])
+    result = taken("merge", newer, "-o", "-", "--strict", text=False)
+    assert result.stdout == sealed(body(ONE)) and b"'calls'" in result.stderr
+
+
 @pytest.mark.parametrize("content, cause", [
     (sealed(body(ONE), version=2), "version 2"),
     (sealed(body(ONE)) * 2, "taken merge"),
     (sealed(body(ONE) + b"\0"), "bytes follow"),
     (sealed(body(ONE)[:-3]), "past the end"),
     (sealed(body(ONE * 2)), "listed twice"),
-    (sealed(body(ONE, flags=64)), "flag is unknown"),
+    (sealed(body(ONE, flags=64)), "use a newer taken"),
+    (sealed(body([Binary(b"1", "/one", edges=[(16, 0, 32, 28, 1)])])), "kind of branch is unknown"),
+    (sealed(body(ONE, extensions=[("cut", b"abc")])[:-1]), "past the end"),
     (sealed(b"\xff" * 12), "too large"),
-    (sealed(body([])[:-2] + numbers(1 << 60)), "past the end"),
+    (sealed(body([])[:-3] + numbers(1 << 60)), "past the end"),
     (sealed(body([Binary(b"1", "/one", ranges=[(16, [0], 1, 0)])])), "bad length"),
     (sealed(body([Binary(b"1", "/one", ranges=[(2**64 - 1, [2], 1, 0)])])), "bad size"),
     (sealed(body([Binary(b"1", "/one", edges=[(16, 1, 32, 2, 1)])])), "no listed binary"),

@@ -1,5 +1,5 @@
-/* The constants of a stored profile's file. Changing one, or an enum that the file holds, makes a new
- * version. */
+/* The constants of a stored profile's file. They, and the enums that the file holds, may only grow at the
+ * end; docs/stored-profiles.md says what needs a new version. */
 #pragma once
 
 #include "profile/store/store.h"
@@ -9,6 +9,7 @@ enum {
     STORED_MAGIC_SIZE = sizeof STORED_PROFILE_MAGIC - 1,
     STORED_HEADER_SIZE = STORED_MAGIC_SIZE + 4 + 4 + 8,
     STORED_SOURCES = 2 * PROFILE_SPE - 1,
+    STORED_BRANCH_KINDS = BRANCH_WAIT + 1,
 };
 
 enum stored_flag {

@@ -8,6 +8,14 @@
 
 #include <string.h>
 
+/* As in a recording, "cycles" also names "cycles:u". */
+static bool holds_event(const struct store *store, const char *name)
+{
+    size_t size = strlen(name);
+    return store->event && strncasecmp(store->event, name, size) == 0 &&
+           (!store->event[size] || store->event[size] == ':');
+}
+
 static bool can_answer(const struct store *store, const struct taken_profile_options *options,
                        const char *path, struct taken_error *err)
 {
@@ -19,10 +27,22 @@ static bool can_answer(const struct store *store, const struct taken_profile_opt
         return fail_at(err, TAKEN_BAD_OPTION, path, TAKEN_NO_OFFSET,
                        "it holds all threads summed; use the recording, or store it with `taken profile --to "
                        "taken --by-thread`");
-    if (options->event && (!store->event || strcmp(options->event, store->event) != 0))
+    if (options->event && !holds_event(store, options->event))
         return fail_at(err, TAKEN_NOT_FOUND, path, TAKEN_NO_OFFSET,
                        "it holds no samples of %s; give --event when storing it", options->event);
     return true;
+}
+
+static void drop_trace(struct store *store)
+{
+    const uint32_t exact = PROFILE_TRACE | PROFILE_BRANCH_LIST;
+    if (!(store->sources & exact))
+        return;
+    store->sources &= ~exact;
+    store->counts.health = (struct trace_health){ 0 };
+    store->counts.has_cycles = store->lacks_cycles = false;
+    vec_each(part, &store->counts.parts)
+        part->ranges.count = part->edges.count = 0;
 }
 
 /* File offsets can become ELF addresses only by way of the file. Without it, they are kept apart from the
@@ -112,6 +132,12 @@ static bool load_counts(struct loader *loader, const struct taken_profile_option
 
 bool store_warn(const struct store *store, struct taken_input *input)
 {
+    static const struct warning_kind skipped = { "stored-extension-skipped", "use a newer taken to keep it",
+                                                 false };
+    if (store->skipped_extension)
+        warnings_add(&input->warnings, &skipped, 1,
+                     "the stored profile has an extension, '%s', that is left out; the counts are whole",
+                     store->skipped_extension);
     health_warn(&store->counts.health, &input->warnings);
     vec_each(loss, &store->losses) {
         const struct warning_kind kind = { arena_strdup(&input->arena, loss->code),
@@ -132,6 +158,7 @@ static bool load_facts(const struct store *store, struct taken_profile *profile)
     profile->sources = store->sources;
     profile->emulated = store->emulated;
     profile->event = store->event;
+    input->recording.cpu.text = store->cpu;
     profile->cycles_are_partial = store->counts.has_cycles && store->lacks_cycles;
     if (profile->cycles_are_partial)
         warnings_add(
@@ -151,6 +178,8 @@ bool profile_load_stored(struct taken_profile *profile, const struct taken_profi
     struct loader loader = { .program = profile->input->program };
     bool ok =
         store_read(&loader.store, recording, err) && can_answer(&loader.store, options, recording->path, err);
+    if (options->event)
+        drop_trace(&loader.store);
     uint32_t *indices = loader.indices = calloc(loader.store.images.count + 1, sizeof *indices);
     ok = ok && ((indices && load_images(&loader) && load_counts(&loader, options, &profile->counts) &&
                  load_facts(&loader.store, profile)) ||

@@ -13,6 +13,7 @@ struct reader {
     struct store *store;
     const char *fault;
     uint64_t fault_offset;
+    bool is_newer; /* the fault is a value that a later release may define */
     bool out_of_memory;
 };
 
@@ -56,6 +57,14 @@ static uint64_t get_below(struct reader *reader, uint64_t bound, const char *fau
     return is_sound(reader) ? number : 0;
 }
 
+static uint64_t get_known(struct reader *reader, uint64_t bound, const char *fault)
+{
+    uint64_t number = get_number(reader);
+    reader->is_newer |= number >= bound;
+    require(reader, number < bound, fault);
+    return is_sound(reader) ? number : 0;
+}
+
 static bool get_flag(struct reader *reader)
 {
     return get_below(reader, 2, "a flag is neither 0 nor 1");
@@ -92,14 +101,15 @@ static uint32_t get_image_index(struct reader *reader)
 
 static void get_facts(struct reader *reader, struct store *store)
 {
-    store->sources = (uint32_t)get_below(reader, STORED_SOURCES + 1, "a source is unknown");
-    uint64_t flags = get_below(reader, STORED_FLAGS + 1, "a flag is unknown");
+    store->sources = (uint32_t)get_known(reader, STORED_SOURCES + 1, "a source is unknown");
+    uint64_t flags = get_known(reader, STORED_FLAGS + 1, "a flag is unknown");
     store->emulated = flags & STORED_EMULATED;
     store->counts.has_cycles = flags & STORED_HAS_CYCLES;
     store->lacks_cycles = flags & STORED_LACKS_CYCLES;
     store->by_thread = flags & STORED_BY_THREAD;
     const char *event = get_text(reader);
     store->event = *event ? event : NULL;
+    store->cpu = get_text(reader);
 }
 
 static void get_health(struct reader *reader, struct trace_health *health)
@@ -108,9 +118,11 @@ static void get_health(struct reader *reader, struct trace_health *health)
     health->sync_points = get_number(reader);
     health->transactions = get_number(reader);
     health->aborts = get_number(reader);
-    uint64_t causes = get_below(reader, GAP_CAUSES + 1, "a cause of gaps is unknown");
-    for (struct gap_total *gaps = health->gaps; gaps < health->gaps + causes; gaps++) {
+    for_each_item(reader) {
+        struct gap_total *gaps = &health->gaps[get_known(reader, GAP_CAUSES, "a cause of gaps is unknown")];
+        require(reader, !gaps->count, "a cause of gaps is listed twice");
         gaps->count = get_number(reader);
+        require(reader, gaps->count, "a cause of gaps has no count");
         gaps->bytes = get_number(reader);
         gaps->first_file_offset = get_number(reader);
     }
@@ -171,7 +183,7 @@ static void get_ranges(struct reader *reader, struct count_part *part)
     uint64_t previous = 0;
     for_each_item(reader) {
         struct code_range range = { .address = get_address(reader, &previous) };
-        range.isa = (uint8_t)get_below(reader, ISA_COUNT, "an instruction set is unknown");
+        range.isa = (uint8_t)get_known(reader, ISA_COUNT, "an instruction set is unknown");
         range.instructions = (uint8_t)get_below(reader, UINT8_MAX + 1, "a range is too long");
         const uint8_t *lengths = cursor_take(&reader->cursor, range.instructions);
         for (unsigned i = 0; lengths && i < range.instructions; i++) {
@@ -193,7 +205,7 @@ static void get_edges(struct reader *reader, struct count_part *part)
         struct code_edge edge = { .from = get_address(reader, &previous) };
         edge.to_image = get_image_index(reader);
         edge.to = edge.from + get_signed(reader);
-        uint64_t kind = get_below(reader, 2 * (BRANCH_WAIT + 1), "a kind of branch is unknown");
+        uint64_t kind = get_known(reader, 2 * (uint64_t)STORED_BRANCH_KINDS, "a kind of branch is unknown");
         edge.branch = (uint8_t)(kind / 2);
         edge.indirect = kind % 2;
         edge.count = get_number(reader);
@@ -225,6 +237,14 @@ static void get_part(struct reader *reader)
     get_samples(reader, part);
 }
 
+static void skip_extensions(struct reader *reader)
+{
+    for_each_item(reader) {
+        reader->store->skipped_extension = get_text(reader);
+        cursor_take(&reader->cursor, get_number(reader));
+    }
+}
+
 static bool read_body(struct store *store, struct cursor body, const char *path, struct taken_error *err)
 {
     struct reader reader = { body, store, "a list runs past the end", .fault_offset = body.base + body.size };
@@ -236,9 +256,14 @@ static bool read_body(struct store *store, struct cursor body, const char *path,
         get_image(&reader);
     for_each_item(&reader)
         get_part(&reader);
-    require(&reader, !cursor_left(&reader.cursor), "bytes follow the last counts");
+    skip_extensions(&reader);
+    require(&reader, !cursor_left(&reader.cursor), "bytes follow the last list");
     if (reader.out_of_memory)
         return fail_no_memory(err);
+    if (reader.is_newer)
+        return fail_at(err, TAKEN_UNSUPPORTED, path, reader.fault_offset,
+                       "in this stored profile %s to taken %s; use a newer taken", reader.fault,
+                       taken_version());
     return is_sound(&reader) || fail_at(err, TAKEN_BAD_FORMAT, path, reader.fault_offset,
                                         "not a valid stored profile: %s", reader.fault);
 }

@@ -137,6 +137,10 @@ static bool add_facts(struct store *into, const struct store *from)
     vec_each(loss, &from->losses)
         if (!store_add_loss(into, loss))
             return false;
+    if (!into->cpu && !(into->cpu = arena_strdup(&into->text, from->cpu)))
+        return false;
+    if (strcmp(into->cpu, from->cpu) != 0)
+        into->cpu = "";
     return into->event || !from->event || (into->event = arena_strdup(&into->text, from->event));
 }
 

@@ -26,8 +26,10 @@ struct store {
     struct counts counts; /* by index in `images` */
     uint32_t sources;     /* enum profile_source */
     bool emulated, by_thread;
-    bool lacks_cycles; /* some of its ranges were counted without cycles */
-    const char *event; /* NULL without ordinary samples */
+    bool lacks_cycles;             /* some of its ranges were counted without cycles */
+    const char *event;             /* NULL without ordinary samples */
+    const char *cpu;               /* "" if unknown, or if the inputs differ; NULL before any was added */
+    const char *skipped_extension; /* the name of one that was in the file; NULL if none */
     VEC(struct stored_thread) threads;
     VEC(struct taken_warning) losses; /* other than gaps; in order, and only the first STORE_MOST_LOSSES */
 

@@ -49,6 +49,7 @@ static void put_facts(struct body *body, const struct store *store)
                          (store->lacks_cycles ? STORED_LACKS_CYCLES : 0U) |
                          (store->by_thread ? STORED_BY_THREAD : 0U));
     put_text(body, store->event ? store->event : "");
+    put_text(body, store->cpu);
 }
 
 static void put_health(struct body *body, const struct trace_health *health)
@@ -57,11 +58,18 @@ static void put_health(struct body *body, const struct trace_health *health)
     put_number(body, health->sync_points);
     put_number(body, health->transactions);
     put_number(body, health->aborts);
-    put_number(body, GAP_CAUSES);
-    for (const struct gap_total *gaps = health->gaps; gaps < health->gaps + GAP_CAUSES; gaps++) {
+    size_t causes = 0;
+    for (size_t cause = 0; cause < GAP_CAUSES; cause++)
+        causes += health->gaps[cause].count > 0;
+    put_number(body, causes);
+    for (size_t cause = 0; cause < GAP_CAUSES; cause++) {
+        const struct gap_total *gaps = &health->gaps[cause];
+        if (!gaps->count)
+            continue;
+        put_number(body, cause);
         put_number(body, gaps->count);
         put_number(body, gaps->bytes);
-        put_number(body, gaps->count ? gaps->first_file_offset : 0);
+        put_number(body, gaps->first_file_offset);
     }
 }
 
@@ -163,6 +171,7 @@ static void put_store(struct body *body, const struct store *store)
         put_edges(body, part);
         put_samples(body, part);
     }
+    put_number(body, 0); /* extensions */
 }
 
 bool store_write(struct store *store, FILE *stream, struct taken_error *err)
