@@ -3,11 +3,15 @@
 static struct taken_export_options wanted = { .size = sizeof wanted };
 static struct text_list binaries;
 static const char *output;
+static const char *const formats[] = {
+    "llvm", "gcc", "bolt", "autofdo", "branch-list", "pprof", "taken", NULL
+};
+static int format;
 static bool by_thread, mark_cold;
 
 static const struct cli_option options[] = {
     { "to", 0, "FORMAT", "llvm (the default), gcc, bolt, autofdo, branch-list, pprof or taken",
-      .text = &wanted.format },
+      .choice = &format, .choices = formats },
     { "output", 'o', "OUT", "the file to write, - for standard output, or a folder for one file per binary",
       .text = &output },
     { "binary", 'b', "FILE", "only this binary: the file that ran, or its recorded name; may be repeated",
@@ -25,6 +29,7 @@ static int run(struct text_list operands)
         cli_usage_error("say where to write the profile with -o OUT");
     shared.input.binaries = wanted.binaries = binaries.items;
     shared.input.binary_count = wanted.binary_count = binaries.count;
+    wanted.format = formats[format];
     wanted.selection = shared.selection;
     wanted.mark_cold = mark_cold;
     wanted.by_thread = by_thread;

@@ -12,6 +12,11 @@
 enum { THIN_BELOW = 100, NAMES_SHOWN = 4 };
 
 static const struct warning_kind left_out = { "profile-binary-skipped", NULL, false };
+static const struct warning_kind other_build = {
+    "profile-other-build",
+    "give that build's file with --binary, or a folder with -o for a profile of each",
+    false,
+};
 static const struct warning_kind thin = {
     "profile-thin",
     "record a longer run of typical work, or merge several recordings",
@@ -191,6 +196,39 @@ static bool choose_all(const struct export_job *job, const struct exporter *expo
     }
     return parts->count ||
            (ran->count && can_write(exporter, export_image(job, ran->items[0]), ran->items[0], err));
+}
+
+/* Of the builds that ran under one path: the one that is there now, or else the busiest. */
+static bool choose_builds(const struct export_job *job, struct map *part_of_path)
+{
+    for (size_t i = 0; i < job->part_count; i++) {
+        struct image *image = export_image(job, job->parts[i]);
+        const char *path = image_path(image);
+        uint64_t *position = map_at(part_of_path, hash_bytes(path, strlen(path)), 0);
+        if (!position)
+            return false;
+        if (!*position || build_id_equal(identity_of_path(path), image_identity(image)))
+            *position = i + 1;
+    }
+    return true;
+}
+
+bool keep_one_build_each(const struct export_job *job, part_list *parts)
+{
+    struct map part_of_path = { 0 };
+    bool ok = choose_builds(job, &part_of_path);
+    for (size_t i = 0; ok && i < job->part_count; i++) {
+        struct image *image = export_image(job, job->parts[i]);
+        const char *path = image_path(image);
+        if (*map_find(&part_of_path, hash_bytes(path, strlen(path)), 0) == i + 1)
+            ok = vec_push(parts, job->parts[i]);
+        else
+            warnings_add(&job->input->warnings, &other_build, 1,
+                         "left out of the profile: build %s of %s, whose lines may not be those of the other",
+                         build_id_text(image_identity(image)).text, path);
+    }
+    map_free(&part_of_path);
+    return ok;
 }
 
 static void warn_if_thin(const struct export_job *job, const part_list *parts)

@@ -47,6 +47,20 @@ static bool write_file(const struct exporter *exporter, const struct export_job 
            output_finish(&output, exporter->write(job, output.stream, err), err);
 }
 
+/* A profile by source line knows functions by name alone, so it would sum two builds of them. */
+static bool write_source_file(const struct exporter *exporter, const struct export_job *job, const char *path,
+                              struct taken_error *err)
+{
+    part_list parts = { 0 };
+    struct export_job narrowed = *job;
+    bool ok = keep_one_build_each(job, &parts) || fail_no_memory(err);
+    narrowed.parts = parts.items;
+    narrowed.part_count = parts.count;
+    ok = ok && write_file(exporter, &narrowed, path, err);
+    vec_free(&parts);
+    return ok;
+}
+
 /* NAME.EXTENSION, or NAME.2.EXTENSION for the second binary of that name. */
 static bool write_into_folder(const struct exporter *exporter, const struct export_job *job,
                               const char *folder, struct map *name_uses, struct taken_error *err)
@@ -84,6 +98,8 @@ static bool write_parts(const struct exporter *exporter, const struct export_job
     bool exists = strcmp(path, "-") == 0 ? fstat(fileno(stdout), &status) == 0 : stat(path, &status) == 0;
     if ((exists && S_ISDIR(status.st_mode)) || (*path && !*path_base_name(path)))
         return write_folder(exporter, job, path, err);
+    if (exporter->traits & EXPORT_NEEDS_LINES)
+        return write_source_file(exporter, job, path, err);
     if (job->part_count == 1 || !(exporter->traits & EXPORT_ONE_BINARY))
         return write_file(exporter, job, path, err);
     if (exists)

@@ -241,6 +241,39 @@ def test_branch_stacks_give_a_profile(ran, taken, export, tmp_path):
     assert 30 < int(calls[1]) / int(calls[2]) < 80
 
 
+def kernel_recording(path, text, branches):
+    """A perf.data with one sample: the kernel's `_text` ran at `text`, and took `branches`, newest first."""
+    ip_tid_and_branch_stack, any_branch, kernel_mode = 0x803, 8, 1
+
+    def record(kind, content):
+        return struct.pack("<IHH", kind, kernel_mode, 8 + len(content)) + content
+
+    attr = struct.pack("<IIQQQ40xQ32x16x", 0, 112, 0, 1, ip_tid_and_branch_stack, any_branch)
+    mapping = record(1, struct.pack("<iiQQQ24s", -1, 0, text, 1 << 20, text, b"[kernel.kallsyms]_text"))
+    sample = record(9, struct.pack("<QiiQ", branches[0][1], 1, 1, len(branches))
+                    + b"".join(struct.pack("<QQ8x", *branch) for branch in branches))
+    data = mapping + sample
+    path.write_bytes(struct.pack("<8s6Q48x", b"PERFILE2", 104, len(attr), 104, len(attr), 104 + len(attr),
+                                 len(data)) + attr + data)
+    return path
+
+
+def test_a_relocated_kernel(compile_c, taken, tmp_path):
+    source = """void leaf(void);
+                void _text(void) { for (;;) leaf(); }
+                __attribute__((noipa)) void leaf(void) {}"""
+    vmlinux = compile_c(source, "-nostdlib", "-static", "-fno-pie", "-mcmodel=kernel", "-fno-toplevel-reorder",
+                        "-Wl,-e,_text,-Ttext=0xffffffff81000000", name="vmlinux")
+    listing = tool("llvm-objdump-19", "-d", "--no-show-raw-insn", vmlinux)
+    leaf, call, jump = (int(re.search(rf"(\w+):\s+{name}", listing)[1], 16) for name in ("ret", "call", "jmp"))
+    slide = 0x1e00000
+    lap = [(jump + slide, call + slide), (leaf + slide, jump + slide), (call + slide, leaf + slide)]
+    data = kernel_recording(tmp_path / "perf.data", 0xffffffff81000000 + slide, lap * 200)
+    assert re.search(r"^leaf:\d+:200$", taken("profile", data, "-b", vmlinux, "-o", "-").stdout, re.MULTILINE)
+    bolt = taken("profile", data, "-b", vmlinux, "--to", "bolt", "-o", "-").stdout
+    assert f"B {call:x} {leaf:x} 200 0\n" in bolt
+
+
 def test_a_stripped_binary_needs_its_debug_file(record, compile_c, taken, tmp_path):
     full, stripped, output = compile_c(SOURCE), tmp_path / "stripped", tmp_path / "out"
     tool("objcopy", "--only-keep-debug", "--compress-debug-sections", full, tmp_path / "names")

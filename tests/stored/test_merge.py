@@ -2,6 +2,7 @@
 import collections
 import json
 import random
+import re
 
 import pytest
 
@@ -22,7 +23,8 @@ def random_profile(chance, path):
             executions.update({(build, address + 2 * i): count for i in range(length)})
         binaries.append(binary)
     losses = [("lost", f"loss {number}") for number in chance.sample(range(600), 60)]
-    write(path, binaries, flags=chance.randrange(8), overflows=chance.randrange(3), losses=losses)
+    write(path, binaries, flags=chance.randrange(8), overflows=chance.randrange(3), losses=losses,
+          cpu=chance.choice(["", "one", "one", "one", "two"]))
     return executions
 
 
@@ -66,6 +68,20 @@ def test_two_builds_at_one_path_stay_apart(taken, rows, record, store, build, tm
     assert [line.split(":")[2] for line in profile.splitlines() if line.startswith("varying:")] == ["400"]
 
 
+def test_a_compiler_profile_of_a_sum_holds_one_build(taken, record, store, build, tmp_path):
+    binary, kept = build(), tmp_path / "old"
+    old = store(record(binary, "9000").data)
+    binary.rename(kept)
+    build("-DEXTRA").replace(binary)
+    taken("merge", old, record(binary, "400").data, "-o", tmp_path / "sum")
+    result = taken("profile", tmp_path / "sum", "-b", kept, "-b", binary, "-o", "-")
+    assert re.findall(r"^varying:\d+:(\d+)", result.stdout, re.MULTILINE) == ["400"]
+    assert "left out of the profile: build" in result.stderr
+    taken("profile", tmp_path / "sum", "-b", kept, "-b", binary, "-o", f"{tmp_path}/each/")
+    assert ":9000\n" in (tmp_path / "each/program.prof").read_text()
+    assert ":400\n" in (tmp_path / "each/program.2.prof").read_text()
+
+
 def test_thousands_of_inputs(taken, rows, tmp_path):
     ranges = [(address, [1], 1, 0) for address in range(100)]
     one = write(tmp_path / "1", [Binary(b"1", "/one", ranges=ranges)])
@@ -82,6 +98,14 @@ def test_marks_and_losses_of_any_input_mark_the_sum(taken, tmp_path):
     info = json.loads(taken("info", tmp_path / "sum", "--format", "json").stdout)
     assert (info["instructions"], info["gaps"], info["emulated"]) == (2, 3, True)
     assert "only some of the merged recordings had cycles" in taken("report", tmp_path / "sum").stderr
+
+
+def test_the_sum_names_a_cpu_only_if_all_inputs_do(taken, tmp_path):
+    code = [Binary(b"1", "/one", ranges=[(0, [1], 1, 0)])]
+    for cpus, expected in ((["a", "a"], "a"), (["a", "b", "a"], None), (["", "a"], None)):
+        taken("merge", *(write(tmp_path / f"{i}", code, cpu=cpu) for i, cpu in enumerate(cpus)),
+              "-o", tmp_path / "sum")
+        assert json.loads(taken("info", tmp_path / "sum", "--format", "json").stdout)["cpu"] == expected
 
 
 @pytest.mark.parametrize("first, second", [
