@@ -10,11 +10,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     /* Text would go to an assembler, which is not what is being tested. */
     if (!is_elf(data, size))
         return 0;
-    for (size_t symbol_count = 0; symbol_count <= 1; symbol_count++) {
+    for (size_t function_count = 0; function_count <= 1; function_count++) {
         struct taken_analysis_options options = { .size = sizeof options,
-                                                  .symbols = (const char *const[]){ "*" },
-                                                  .symbol_count = symbol_count };
-        struct taken_analysis_view view = { .size = sizeof view, .format = TAKEN_FORMAT_JSON };
+                                                  .functions = (const char *const[]){ "*" },
+                                                  .function_count = function_count };
+        struct taken_analysis_write_options view = { .size = sizeof view, .format = TAKEN_FORMAT_JSON };
         struct taken_error err;
         struct taken_analysis *analysis = taken_analyze_file(fuzz_file(0, data, size), &options, &err);
         fuzz_require(!analysis || taken_analysis_write(analysis, &view, fuzz_sink(), &err));

@@ -1,8 +1,8 @@
 /* timer ROUNDS: prints each loop's elements and its cycles per element. With 0 rounds, runs each loop once.
  *
- * A cycle is the time of one add in a dependent chain. Subtracting a short run from a long one cancels the
- * cost of entering and leaving the loop, and the least of many brief runs is the one that nothing disturbed.
- */
+ * A cycle is the time of one add in a dependent chain, taken afresh in each round because the clock rate
+ * drifts. Subtracting a short run from a long one cancels the cost of entering and leaving the loop, and the
+ * quickest of many brief runs are those that nothing disturbed. */
 #include "loops.h"
 
 #include <stdint.h>
@@ -10,7 +10,7 @@
 #include <stdlib.h>
 #include <time.h>
 
-enum { CALLS = 16, CHAIN_ADDS = 32000, MOST_LOOPS = 64, STAGGER = 320 };
+enum { CALLS = 8, CHAIN_ADDS = 32000, MOST_LOOPS = 64, MOST_ROUNDS = 4000, STAGGER = 320, TRIM_BYTES = 256 };
 
 /* Staggered, because addresses a multiple of 4096 apart look alike to the store buffer. */
 static _Alignas(64) union array {
@@ -19,6 +19,9 @@ static _Alignas(64) union array {
     uint32_t words[(ARRAY_BYTES + STAGGER) / 4];
 } arrays[3];
 
+/* The cycles of each round. */
+static double whole[MOST_LOOPS][MOST_ROUNDS], half[MOST_LOOPS][MOST_ROUNDS];
+
 static double now(void)
 {
     struct timespec time;
@@ -26,7 +29,7 @@ static double now(void)
     return (double)time.tv_sec * 1e9 + (double)time.tv_nsec;
 }
 
-static double time_chain(void)
+static double time_cycle(void)
 {
     uint64_t value = 1;
     double start = now();
@@ -37,7 +40,7 @@ static double time_chain(void)
         __asm__ volatile(".rept 100; add %0, %0; .endr" : "+r"(value));
 #endif
     }
-    return now() - start;
+    return (now() - start) / CHAIN_ADDS;
 }
 
 static void fill(const struct loop *loop)
@@ -53,11 +56,19 @@ static void fill(const struct loop *loop)
         }
 }
 
-static double time_loop(const struct loop *loop, size_t count)
+/* The calls are trimmed to different lengths in a random order. Otherwise the branch predictor learns where
+ * the short run ends but not the long one, and the difference between them holds a misprediction. */
+static double time_loop(const struct loop *loop, size_t bytes)
 {
+    size_t counts[CALLS] = { 0 };
+    for (size_t call = 0; call < CALLS; call++) {
+        size_t other = (size_t)random() % (call + 1);
+        counts[call] = counts[other];
+        counts[other] = (bytes - call * TRIM_BYTES) / loop->element_size;
+    }
     double start = now();
-    for (int call = 0; call < CALLS; call++) {
-        loop->run(&arrays[0], &arrays[1], &arrays[2], count);
+    for (size_t call = 0; call < CALLS; call++) {
+        loop->run(&arrays[0], &arrays[1], &arrays[2], counts[call]);
 #ifdef __aarch64__
         __asm__ volatile("dsb nsh; isb");
 #else
@@ -73,26 +84,51 @@ static void keep_least(double *least, double time)
         *least = time;
 }
 
+static void time_round(size_t round)
+{
+    double cycle = 0;
+    for (size_t i = 0; loops[i].name; i++) {
+        fill(&loops[i]);
+        keep_least(&cycle, time_cycle());
+        for (int run = 0; run < 2; run++) {
+            keep_least(&whole[i][round], time_loop(&loops[i], ARRAY_BYTES));
+            keep_least(&half[i][round], time_loop(&loops[i], ARRAY_BYTES / 2));
+        }
+    }
+    for (size_t i = 0; loops[i].name; i++) {
+        whole[i][round] /= cycle;
+        half[i][round] /= cycle;
+    }
+}
+
+static int compare(const void *left, const void *right)
+{
+    double a = *(const double *)left, b = *(const double *)right;
+    return (a > b) - (a < b);
+}
+
+/* Not the very least, which is from a round whose chain was disturbed. */
+static double undisturbed(double *cycles, size_t rounds)
+{
+    qsort(cycles, rounds, sizeof *cycles, compare);
+    return cycles[rounds / 50];
+}
+
 int main(int argc, char **argv)
 {
-    long rounds = argc > 1 ? strtol(argv[1], NULL, 10) : 0;
-    double chain = 0, whole[MOST_LOOPS] = { 0 }, half[MOST_LOOPS] = { 0 };
-    for (long round = 0; round < rounds; round++)
-        for (size_t i = 0; loops[i].name; i++) {
-            size_t count = ARRAY_BYTES / loops[i].element_size;
-            fill(&loops[i]);
-            keep_least(&chain, time_chain());
-            for (int run = 0; run < 3; run++)
-                keep_least(&whole[i], time_loop(&loops[i], count));
-            for (int run = 0; run < 3; run++)
-                keep_least(&half[i], time_loop(&loops[i], count / 2));
-        }
+    size_t rounds = argc > 1 ? strtoul(argv[1], NULL, 10) : 0;
+    if (rounds > MOST_ROUNDS) {
+        (void)fprintf(stderr, "at most %d rounds\n", MOST_ROUNDS);
+        return 2;
+    }
+    for (size_t round = 0; round < rounds; round++)
+        time_round(round);
     for (size_t i = 0; loops[i].name; i++) {
         size_t count = ARRAY_BYTES / loops[i].element_size;
         fill(&loops[i]);
         loops[i].run(&arrays[0], &arrays[1], &arrays[2], count);
         printf("%s %zu %f\n", loops[i].name, count,
-               rounds ? (whole[i] - half[i]) / (chain / CHAIN_ADDS) / ((double)count / 2) : 0);
+               (undisturbed(whole[i], rounds) - undisturbed(half[i], rounds)) / ((double)count / 2));
     }
     return 0;
 }

@@ -2,20 +2,20 @@
 #ifndef TAKEN_ANALYZE_H
 #define TAKEN_ANALYZE_H
 
-#include <taken/profile.h>
+#include <taken/annotate.h>
 
 struct taken_analysis;
 
 struct taken_analysis_options {
     size_t size;
     const char *core; /* a built-in core or the path of a table; NULL: the recording's or the host's */
-    const char *const *symbols; /* only the loops of these functions, by name or shell pattern */
-    size_t symbol_count;
-    uint32_t unrolled; /* the code is laid out again and again in memory, not looped over */
-    uint32_t limit;    /* of a profile's loops; 0: 10 */
+    const char *const *functions; /* only the loops of these, by name or shell pattern */
+    size_t function_count;
+    uint64_t limit;    /* of a profile's loops; 0: all */
+    uint64_t unrolled; /* the code is laid out again and again in memory, not looped over */
 };
 
-/* The strings belong to the analysis. */
+/* It and its strings belong to the analysis. It may grow at the end. */
 struct taken_region {
     const char *name;
     const char *binary; /* NULL for code that came from no binary */
@@ -31,8 +31,8 @@ struct taken_region {
 
 /* Each of these returns NULL on failure, and otherwise an analysis for taken_analysis_free(). */
 
-/* The marked regions, or the loops of `symbols`, of an ELF file or of assembly text. Text that is all hex is
- * one region. Assembly is passed to GNU as or llvm-mc, found on the PATH. "-" is standard input. */
+/* The marked regions, or the loops of `functions`, of an ELF file or of assembly text. Text that is all hex
+ * is one region. Assembly is passed to GNU as or llvm-mc, found on the PATH. "-" is standard input. */
 TAKEN_API struct taken_analysis *
 taken_analyze_file(const char *path, const struct taken_analysis_options *options, struct taken_error *err);
 /* One region, from its bytes in hex. */
@@ -57,16 +57,16 @@ TAKEN_API const struct taken_region *taken_analysis_region(const struct taken_an
 TAKEN_API const struct taken_warning *taken_analysis_warning(const struct taken_analysis *analysis,
                                                              size_t index);
 
-struct taken_analysis_view {
+struct taken_analysis_write_options {
     size_t size;
     enum taken_format format;
     uint32_t colour;
-    uint32_t intel_syntax;
+    enum taken_syntax syntax;
     uint32_t by_instruction; /* CSV has a row for each instruction, not each region */
 };
 
 TAKEN_API bool taken_analysis_write(const struct taken_analysis *analysis,
-                                    const struct taken_analysis_view *view, FILE *stream,
+                                    const struct taken_analysis_write_options *options, FILE *stream,
                                     struct taken_error *err);
 
 /* The name of a built-in core; NULL past the last one. */

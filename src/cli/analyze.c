@@ -3,10 +3,9 @@
 #include <string.h>
 #include <sys/stat.h>
 
-static struct taken_analysis_options wanted = { .size = sizeof wanted };
+static struct taken_analysis_options wanted = { .size = sizeof wanted, .limit = 10 };
 static struct text_list symbols;
 static const char *hex, *blocks, *table;
-static uint64_t limit = 10;
 static bool unrolled, list_cores, by_instruction;
 static int syntax;
 
@@ -15,10 +14,12 @@ static const struct cli_option options[] = {
       .text = &wanted.core, .one_dash = "--arch" },
     { "symbol", 'S', "NAME", "the loops of this function, by name or shell pattern; may be repeated",
       .list = &symbols },
+    { "symbols", 0, "LIST", NULL, .list = &symbols, .split = true },
     { "hex", 0, "BYTES", "analyse these bytes", .text = &hex },
     { "blocks", 0, "FILE", "analyse each row of a CSV file with a hex column", .text = &blocks },
     { "unrolled", 0, NULL, "repeat the code in memory, and do not loop over it", .flag = &unrolled },
-    { "limit", 'n', "N", "show a recording's N hottest loops (default: 10; 0 shows all)", .number = &limit },
+    { "limit", 'n', "N", "show a recording's N hottest loops (default: 10; 0 shows all)",
+      .number = &wanted.limit },
     { "disassembler-style", 'M', NULL, "the syntax of x86 instructions", .choice = &syntax,
       .choices = (const char *const[]){ "att", "intel", NULL } },
     { "instructions", 0, NULL, "give CSV a row for each instruction", .flag = &by_instruction },
@@ -83,12 +84,11 @@ static int run(struct text_list operands)
 {
     if (list_cores || table)
         return print_builtin();
-    wanted.symbols = symbols.items;
-    wanted.symbol_count = symbols.count;
+    wanted.functions = symbols.items;
+    wanted.function_count = symbols.count;
     wanted.unrolled = unrolled;
-    wanted.limit = limit && limit < UINT32_MAX ? (uint32_t)limit : UINT32_MAX;
-    struct taken_analysis_view view = { sizeof view, shared.format, shared.colour, syntax == 1,
-                                        by_instruction };
+    struct taken_analysis_write_options view = { sizeof view, shared.format, shared.colour,
+                                                 (enum taken_syntax)syntax, by_instruction };
     struct taken_error err;
     struct taken_input *input = NULL;
     struct taken_analysis *analysis = analyze(operands, &input, &err);

@@ -165,10 +165,10 @@ bool analysis_wants(struct taken_analysis *analysis, const char *symbol)
 {
     struct arena scratch = { 0 };
     const char *names[] = { symbol, demangle(symbol, false, &scratch), demangle(symbol, true, &scratch) };
-    bool wanted = analysis->options.symbol_count == 0;
-    for (size_t i = 0; i < analysis->options.symbol_count; i++)
+    bool wanted = analysis->options.function_count == 0;
+    for (size_t i = 0; i < analysis->options.function_count; i++)
         for (size_t j = 0; j < LENGTH_OF(names); j++) {
-            const char *pattern = analysis->options.symbols[i];
+            const char *pattern = analysis->options.functions[i];
             wanted |= names[j] && (strcmp(pattern, names[j]) == 0 || fnmatch(pattern, names[j], 0) == 0);
         }
     arena_free(&scratch);

@@ -14,7 +14,7 @@ enum { MOST_USES = 4 * MOST_ROW_USES, MOST_BODY_INSTRUCTIONS = 100000 };
 struct cost {
     const struct instruction_class *class; /* NULL if the table lacks it: it then only takes an issue slot */
     register_set reads;
-    float latency, accumulator_latency, load_latency, step_latency;
+    float latency, accumulator_latency, flags_latency, bypass, load_latency, step_latency;
     uint16_t decoded_uops; /* from the decoders and in the µop cache */
     uint16_t slots;        /* at issue */
     uint8_t use_count;

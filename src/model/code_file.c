@@ -68,7 +68,7 @@ static bool add_functions(struct taken_analysis *analysis, const struct object *
         GElf_Sym symbol = { 0 };
         const char *name = elf_symbols_get(&object->symbols, i, &symbol);
         bool is_label =
-            GELF_ST_TYPE(symbol.st_info) == STT_NOTYPE && analysis->options.symbol_count && *name != '$';
+            GELF_ST_TYPE(symbol.st_info) == STT_NOTYPE && analysis->options.function_count && *name != '$';
         if ((GELF_ST_TYPE(symbol.st_info) != STT_FUNC && !is_label) || !object_section_of(object, &symbol) ||
             !analysis_wants(analysis, name))
             continue;
@@ -101,12 +101,12 @@ static bool add_object(struct taken_analysis *analysis, const struct object *obj
 {
     if (!analysis_choose_core(analysis, object->isa, "", err))
         return fail_within(err, "%s", object->path);
-    if (analysis->options.symbol_count)
+    if (analysis->options.function_count)
         return add_functions(analysis, object, err) &&
                (analysis->regions.count ||
                 fail_with(err, TAKEN_NOT_FOUND,
                           "%s: no function is called '%s'; it may be inlined or stripped", object->path,
-                          analysis->options.symbols[0]));
+                          analysis->options.functions[0]));
     if (!analysis_add_marked(analysis, object, err) ||
         (comments && !analysis_add_commented(analysis, object, comments, err)))
         return false;

@@ -21,8 +21,9 @@ struct cost_row {
     trait_set traits;
     uint32_t earlier; /* 1 + the index of the class's previous row, or NO_ENTRY */
     float latency;
-    float accumulator_latency;
-    uint16_t slots; /* of the issue width */
+    float accumulator_latency, flags_latency; /* from those sources */
+    float bypass;                             /* added for a source that another class made */
+    uint16_t slots;                           /* of the issue width */
     uint8_t use_count;
     bool breaks_dependency, reads_destination;
     struct port_use uses[MOST_ROW_USES];

@@ -243,21 +243,32 @@ static bool parse_use(struct parser *parser, char *word, struct cost_row *row)
     return parse_port_set(parser, word, &use->ports);
 }
 
+static bool parse_special_latency(struct parser *parser, char *word, struct cost_row *row)
+{
+    const char *name = strsep(&word, "=");
+    float *field = strcmp(name, "accumulate") == 0 ? &row->accumulator_latency
+                   : strcmp(name, "flags") == 0    ? &row->flags_latency
+                   : strcmp(name, "bypass") == 0   ? &row->bypass
+                                                   : NULL;
+    double latency;
+    if (!field)
+        return reject(parser, "'%s=' is not accumulate=, flags= or bypass=", name);
+    if (!parse_number(parser, word, name, &latency))
+        return false;
+    *field = (float)latency;
+    return true;
+}
+
 static bool parse_row_word(struct parser *parser, char *word, struct cost_row *row)
 {
-    static const char accumulate[] = "accumulate=";
-    double latency;
-    if (strcmp(word, "breaks-dependency") == 0) {
+    if (strcmp(word, "breaks-dependency") == 0)
         row->breaks_dependency = true;
-    } else if (strcmp(word, "reads-destination") == 0) {
+    else if (strcmp(word, "reads-destination") == 0)
         row->reads_destination = true;
-    } else if (strncmp(word, accumulate, strlen(accumulate)) == 0) {
-        if (!parse_number(parser, word + strlen(accumulate), "accumulate", &latency))
-            return false;
-        row->accumulator_latency = (float)latency;
-    } else if (strcmp(word, "-") != 0) {
+    else if (strchr(word, '='))
+        return parse_special_latency(parser, word, row);
+    else if (strcmp(word, "-") != 0)
         return parse_use(parser, word, row);
-    }
     return true;
 }
 
@@ -274,7 +285,7 @@ static bool parse_row(struct parser *parser, char *name)
     if (!parse_number(parser, next_word(parser), "the latency", &latency) ||
         !parse_number(parser, next_word(parser), "the number of slots", &slots))
         return false;
-    row.latency = row.accumulator_latency = (float)latency;
+    row.latency = row.accumulator_latency = row.flags_latency = (float)latency;
     row.slots = (uint16_t)slots;
     for (char *word; (word = next_word(parser));)
         if (!parse_row_word(parser, word, &row))

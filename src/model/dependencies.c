@@ -24,6 +24,7 @@ struct graph {
     struct value *values;
     uint32_t value_count;
     uint32_t producer[REGISTER_COUNT];
+    const struct instruction_class *maker[REGISTER_COUNT]; /* of each value, seen through eliminated moves */
 };
 
 static uint32_t value_of(size_t operation, unsigned kind)
@@ -77,6 +78,15 @@ static bool link_load(struct graph *graph, size_t index)
                     (struct dependency){ loaded, value_of(index, VALUE_RESULT), 0, cost->latency });
 }
 
+static float source_latency(const struct graph *graph, size_t index, unsigned source)
+{
+    const struct cost *cost = &graph->body->costs.items[index];
+    float latency = source == graph->body->operations.items[index].accumulator ? cost->accumulator_latency
+                    : source == CARRY_FLAG || source == OTHER_FLAGS            ? cost->flags_latency
+                                                                               : cost->latency;
+    return graph->maker[source] == cost->class ? latency : latency + cost->bypass;
+}
+
 static bool link_operation(struct graph *graph, size_t index)
 {
     const struct operation *operation = &graph->body->operations.items[index];
@@ -85,8 +95,7 @@ static bool link_operation(struct graph *graph, size_t index)
         return false;
     for (register_set reads = cost->reads; reads;) {
         unsigned source = take_register(&reads);
-        float latency = source == operation->accumulator ? cost->accumulator_latency : cost->latency;
-        if (!depend(graph, value_of(index, VALUE_RESULT), source, latency))
+        if (!depend(graph, value_of(index, VALUE_RESULT), source, source_latency(graph, index, source)))
             return false;
     }
     return depend(graph, value_of(index, VALUE_STEPPED), operation->step.base, cost->step_latency) &&
@@ -96,10 +105,17 @@ static bool link_operation(struct graph *graph, size_t index)
 static void note_writes(struct graph *graph, size_t index)
 {
     const struct operation *operation = &graph->body->operations.items[index];
+    const struct cost *cost = &graph->body->costs.items[index];
+    register_set reads = cost->reads;
+    bool is_eliminated = operation->is_copy && cost->latency == 0 && reads;
+    const struct instruction_class *maker = is_eliminated ? graph->maker[take_register(&reads)] : cost->class;
     if (operation->stepped != NO_REGISTER)
         graph->producer[operation->stepped] = value_of(index, VALUE_STEPPED);
-    for (register_set writes = operation->writes; writes;)
-        graph->producer[take_register(&writes)] = value_of(index, VALUE_RESULT);
+    for (register_set writes = operation->writes; writes;) {
+        unsigned number = take_register(&writes);
+        graph->producer[number] = value_of(index, VALUE_RESULT);
+        graph->maker[number] = maker;
+    }
 }
 
 static bool link_all(struct graph *graph)

@@ -8,7 +8,7 @@
 #include <string.h>
 
 enum {
-    DEFAULT_LIMIT = 10,
+    LEAST_CANDIDATES = 200,
     CANDIDATES_PER_LOOP = 20, /* backward jumps tried in each binary, for each loop that is wanted */
     PATHS_PER_JUMP = 8,
     RAREST_ARC = 64, /* a path may use arcs this many times lighter than its backward jump */
@@ -124,18 +124,23 @@ static bool add_paths_of(struct search *search, uint32_t back)
 
 static bool is_wanted(const struct search *search, uint32_t back)
 {
-    if (search->analysis->options.symbol_count == 0)
+    if (search->analysis->options.function_count == 0)
         return true;
     const struct path_node *node = &search->graph.nodes.items[search->graph.arcs.items[back].from];
     const struct symbol *symbol = image_symbol(search->image, node->address);
     return symbol && analysis_wants(search->analysis, symbol->name);
 }
 
+static uint64_t most_loops(const struct taken_analysis *analysis)
+{
+    return analysis->options.limit ? MIN(analysis->options.limit, UINT32_MAX) : UINT32_MAX;
+}
+
 static bool search_part(struct search *search, const struct count_part *part)
 {
     instruction_list counts = { 0 };
     arc_list backs = { 0 };
-    uint64_t budget = (uint64_t)MAX(search->analysis->options.limit, DEFAULT_LIMIT) * CANDIDATES_PER_LOOP;
+    uint64_t budget = MAX(most_loops(search->analysis) * CANDIDATES_PER_LOOP, LEAST_CANDIDATES);
     bool ok = (profile_instructions(part, &counts) || fail_no_memory(search->err)) &&
               add_nodes(search, &counts) &&
               ((connect(search, part, &counts) && path_graph_back_arcs(&search->graph, &backs)) ||
@@ -167,12 +172,12 @@ static int compare_hotter(const void *left, const void *right)
 static bool keep_hottest(struct taken_analysis *analysis, struct taken_error *err)
 {
     vec_sort(&analysis->regions, compare_hotter);
-    while (analysis->regions.count > (analysis->options.limit ? analysis->options.limit : DEFAULT_LIMIT))
+    while (analysis->regions.count > most_loops(analysis))
         body_free(&analysis->regions.items[--analysis->regions.count].body);
     if (analysis->regions.count)
         return true;
     return fail_with(err, TAKEN_EMPTY, "the recording shows no loop in %s",
-                     analysis->options.symbol_count
+                     analysis->options.function_count
                          ? "a function of that name"
                          : "x86-64 or AArch64 code; it needs a trace or branch stacks, "
                            "and the binaries that ran");

@@ -56,6 +56,8 @@ static void price_work(struct cost *cost, const struct operation *operation, con
 {
     cost->latency = row->latency;
     cost->accumulator_latency = row->accumulator_latency;
+    cost->flags_latency = row->flags_latency;
+    cost->bypass = row->bypass;
     cost->slots = row->slots;
     if (row->breaks_dependency)
         cost->reads &= register_bit(CARRY_FLAG);

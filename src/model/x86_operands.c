@@ -135,6 +135,8 @@ static void add_memory(struct operation *operation, const ZydisDecodedOperand *o
                          (memory->disp.has_displacement ? TRAIT(OFFSET) : 0) |
                          (memory->base == ZYDIS_REGISTER_RIP ? TRAIT(RELATIVE) : 0);
     if (memory->type == ZYDIS_MEMOP_TYPE_AGEN) {
+        bool has_both = location.base != NO_REGISTER && location.index != NO_REGISTER;
+        operation->traits |= has_both && memory->disp.has_displacement ? TRAIT(THREE) : 0;
         operation->reads |= register_bit(location.base) | register_bit(location.index);
         operation->value = location;
         operation->is_linear = true;

@@ -8,7 +8,7 @@
 
 struct printer {
     const struct taken_analysis *analysis;
-    struct taken_analysis_view view;
+    struct taken_analysis_write_options view;
     struct disassembler *disassembler;
     struct arena arena;
     bool out_of_memory;
@@ -379,13 +379,14 @@ static void write_analysis(struct printer *printer)
         write_csv_regions(printer);
 }
 
-bool taken_analysis_write(const struct taken_analysis *analysis, const struct taken_analysis_view *view,
-                          FILE *stream, struct taken_error *err)
+bool taken_analysis_write(const struct taken_analysis *analysis,
+                          const struct taken_analysis_write_options *options, FILE *stream,
+                          struct taken_error *err)
 {
     struct printer printer = { .analysis = analysis };
-    if (!options_copy(&printer.view, sizeof printer.view, view, err))
+    if (!options_copy(&printer.view, sizeof printer.view, options, err))
         return false;
-    if (!(printer.disassembler = disassembler_open(printer.view.intel_syntax)))
+    if (!(printer.disassembler = disassembler_open(printer.view.syntax == TAKEN_SYNTAX_INTEL)))
         return fail_no_memory(err);
     writer_start(&printer.writer, stream);
     write_analysis(&printer);

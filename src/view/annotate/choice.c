@@ -111,8 +111,8 @@ static bool add_hot_loops(struct annotation *annotation, struct taken_error *err
         return true;
     const struct breakdown_row *only = annotation_row(annotation, 0);
     if (annotation->functions.rows.count == 1 && only->routine.symbol) {
-        wanted.symbols = &only->routine.symbol->name;
-        wanted.symbol_count = 1;
+        wanted.functions = &only->routine.symbol->name;
+        wanted.function_count = 1;
     }
     annotator->hot_loops = taken_analyze_profile(annotator->profile, &wanted, err);
     return annotator->hot_loops || !options->core || err->cause == TAKEN_EMPTY;
