@@ -70,8 +70,9 @@ def test_peers_find_the_true_totals(record, baseline_total, arm, options):
 
 
 def test_perf_reads_a_program_at_low_addresses(record):
-    source = "#include <unistd.h>\nint main(void) { getpid(); for (int i = 0; i < 9999; i++); }"
-    recorded = record(source, flags=["-O0", "-no-pie"], options=["--sync", "100"])
+    recorded = record("""#include <unistd.h>
+        int main(void) { for (int i = 0; i < 99; i++) { getpid(); for (int k = 0; k < 200; k++) continue; } }
+        """, flags=["-O0", "-no-pie"], options=["--sync", "100"])
     assert perf_totals(recorded) == true_totals(recorded)
 
 
