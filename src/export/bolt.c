@@ -116,14 +116,24 @@ static uint64_t falls_through(const struct run_joiner *joiner, const struct inst
     return MIN(instruction->executions - left, next->executions - joined);
 }
 
+/* BOLT takes runs through the PLT for a sign of the wrong binary. */
+static bool is_in_stub(struct image *image, uint64_t address)
+{
+    const struct symbol *symbol = image_symbol(image, address);
+    return symbol && symbol->is_stub;
+}
+
 static bool write_runs(struct run_joiner *joiner, const struct count_part *part)
 {
     instruction_list instructions = { 0 };
     bool ok = profile_instructions(part, &instructions), after_call = false;
     for (size_t i = 0; ok && i < instructions.count; i++) {
         const struct instruction_count *instruction = &instructions.items[i], *next = instruction + 1;
-        bool adjoins =
-            i + 1 < instructions.count && next->address == instruction->address + instruction->length;
+        if (is_in_stub(joiner->image, instruction->address))
+            continue;
+        bool adjoins = i + 1 < instructions.count &&
+                       next->address == instruction->address + instruction->length &&
+                       !is_in_stub(joiner->image, next->address);
         struct instruction decoded = decode(joiner->image, instruction);
         ok = start_runs(joiner, instruction, after_call);
         end_runs(joiner, instruction->address,
