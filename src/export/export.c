@@ -113,6 +113,26 @@ static bool write_parts(const struct exporter *exporter, const struct export_job
     return write_folder(exporter, job, path, err);
 }
 
+static bool is_same_file(const char *path, const struct stat *other)
+{
+    struct stat status;
+    return stat(path, &status) == 0 && status.st_dev == other->st_dev && status.st_ino == other->st_ino;
+}
+
+/* Neither a recording nor the build that it needs can be made again. */
+static bool spares_inputs(const struct export_job *job, const char *path, struct taken_error *err)
+{
+    struct stat output;
+    if (strcmp(path, "-") == 0 || stat(path, &output) != 0 || !S_ISREG(output.st_mode))
+        return true;
+    const struct recording *recording = &job->input->recording;
+    bool is_input = recording->kind != RECORDING_STORED_PROFILE && is_same_file(recording->path, &output);
+    for (size_t i = 0; i < job->options->binary_count; i++)
+        is_input |= is_same_file(job->options->binaries[i], &output);
+    return !is_input || fail_at(err, TAKEN_BAD_OPTION, path, TAKEN_NO_OFFSET,
+                                "the profile would replace its own input; give another name with -o");
+}
+
 static bool export_profile(const struct exporter *exporter, struct export_job *job, const char *path,
                            struct taken_error *err)
 {
@@ -143,6 +163,8 @@ bool taken_export(struct taken_input *input, const struct taken_export_options *
         return fail_with(err, TAKEN_BAD_OPTION,
                          "a %s profile cannot keep threads apart; choose one with --tid", exporter->name);
     struct export_job job = { .input = input, .options = &copy };
+    if (!spares_inputs(&job, path, err))
+        return false;
     if (exporter->traits & EXPORT_READS_INPUT)
         return write_file(exporter, &job, path, err);
 

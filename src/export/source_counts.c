@@ -114,6 +114,13 @@ static uint64_t *ran_slot(struct builder *builder, const char *name, bool add)
                : map_find(&builder->ran, hash_bytes(name, length), length);
 }
 
+/* No compiler reads its lines, and an assembler does not say on which a function starts. */
+static bool is_assembly(const struct source_frame *frame)
+{
+    const char *ending = frame->file ? strrchr(frame->file, '.') : NULL;
+    return ending && strcasecmp(ending, ".s") == 0;
+}
+
 static void count_instruction(struct builder *builder, uint64_t address, uint64_t size, uint64_t count)
 {
     struct stack stack;
@@ -121,7 +128,8 @@ static void count_instruction(struct builder *builder, uint64_t address, uint64_
     if (!read_stack(builder, address, &stack))
         return;
     builder->with_lines += count;
-    builder->with_function_lines += stack.frames[stack.depth - 1].function_line ? count : 0;
+    const struct source_frame *function = &stack.frames[stack.depth - 1];
+    builder->with_function_lines += function->function_line || is_assembly(function) ? count : 0;
     struct line_count *line = line_of(builder, &stack, count * size);
     if (line)
         source_tree_count(line, builder->copy, count * discriminator_of(builder, &stack.frames[0]).factor);

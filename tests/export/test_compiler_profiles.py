@@ -168,13 +168,15 @@ def test_bolt_finds_no_stale_function_and_true_edges(ran, export, tmp_path, buil
     profile, optimised = export(run, "bolt"), tmp_path / "optimised"
     lines = re.findall(r"^[Ff] (\w+) (\w+) (\d+)$", profile.read_text(), re.MULTILINE)
     runs = [(int(first, 16), int(last, 16), int(count)) for first, last, count in lines]
-    assert covered(runs, run.counts) == run.counts
+    start, size = re.search(r" \.text +PROGBITS +(\w+) \w+ (\w+)",
+                            tool("llvm-readelf-19", "-S", run.binary)).groups()
+    in_text = {at: count for at, count in run.counts.items() if 0 <= at - int(start, 16) < int(size, 16)}
+    assert covered(runs, in_text) == in_text
 
     log = tool("llvm-bolt-19", run.binary, "--pa", "-p", profile, "-o", optimised, "--reorder-blocks=ext-tsp",
                "--print-cfg", "--print-only=.*choose.*", "--dyno-stats")
     assert "stale" not in log.replace(str(tmp_path), "")
-    if run.binary == run.program:  # BOLT counts every run in a library's PLT stubs as a mismatch.
-        assert re.search(r"mismatching disassembled function contents: \d+ \(0.0%\)", log)
+    assert re.search(r"mismatching disassembled function contents: \d+ \(0.0%\)", log)
     assert re.search(rf"Exec Count *: {ROUNDS}\n", log)
     edges = set(map(int, re.findall(r"mispreds: \d+, count: (\d+)", log)))
     assert {ROUNDS // 100, ROUNDS - ROUNDS // 100} <= edges
@@ -305,3 +307,20 @@ def test_the_wrong_binary_is_explained(ran, compile_c, taken, tmp_path):
 def test_a_profile_that_would_not_help_says_why(record, taken, flags, status, cause):
     recorded = record(SOURCE, compiler="clang-19", flags=flags)
     assert cause in taken("profile", recorded.data, "-b", recorded.binary, "-o", "-", status=status).stderr
+
+
+def test_assembly_is_not_taken_for_a_bad_build(record, taken, tmp_path):
+    spin = tmp_path / "spin.s"
+    spin.write_text('.globl spin\n.type spin, @function\nspin: mov $999, %eax\n1: dec %eax\njnz 1b\nret\n'
+                    '.size spin, . - spin\n.section .note.GNU-stack, ""\n')
+    recorded = record("int spin(void); int main(void) { return spin(); }", flags=[spin])
+    result = taken("profile", recorded.data, "-b", recorded.binary, "-o", "-")
+    assert "spin:" in result.stdout and not result.stderr
+
+
+def test_a_profile_does_not_replace_its_inputs(ran, taken):
+    run = ran("gcc-pie")
+    for path in (run.data, run.binary):
+        before = path.read_bytes()
+        assert "its own input" in taken("profile", run.data, "-b", run.binary, "-o", path, status=2).stderr
+        assert path.read_bytes() == before
