@@ -1,6 +1,9 @@
 """Lua 5.4 built by clang with our profile and with its peers', and the time to make each profile.
 
-The recording is emulated. Lua runs natively, in shuffled rounds, and is timed by its CPU time."""
+The recordings are emulated. Lua runs natively, in shuffled rounds, and is timed by its CPU time. Instructions
+and taken branches are exact, and those of Lua's own binary. Builds and recordings are kept for the next run."""
+import hashlib
+import json
 import os
 import pathlib
 import random
@@ -12,10 +15,14 @@ import tarfile
 from bench.harness import ROOT, Bench, print_table
 from bench.measure import Command, Failure, measure
 
-ROUNDS = 150
+ROUNDS = 100
 WORKLOAD = ROOT / "bench/inputs/work.lua"
-CLANG = ["clang-19", "-O2", "-g", "-fdebug-info-for-profiling", "-w", "-DLUA_USE_POSIX"]
-PLAIN, PERF, OURS, INSTRUMENTED = "-O2", "perf inject and llvm-profgen", "taken profile", "Instrumented"
+# Lua would otherwise seed its hashes and its sort from the clock, and so do other work in each run.
+CLANG = ["clang-19", "-O2", "-g", "-fdebug-info-for-profiling", "-w", "-DLUA_USE_POSIX",
+         "-Dluai_makeseed(L)=0", "-Dl_randomizePivot()=0"]
+PROFI = "-fsample-profile-use-profi"
+PLAIN, COPY = "-O2", "An identical copy"
+PERF, OURS, INSTRUMENTED = "perf inject and llvm-profgen", "taken profile", "Instrumented"
 
 
 def fetch_lua(folder: pathlib.Path) -> list[pathlib.Path]:
@@ -36,19 +43,61 @@ def fetch_lua(folder: pathlib.Path) -> list[pathlib.Path]:
     return sorted(path for path in folder.glob("lua-*/src/*.c") if path.name != "luac.c")
 
 
-class Lua:
-    def __init__(self, folder: pathlib.Path):
-        self.folder, self.sources = folder, fetch_lua(folder)
+def digest(*parts: bytes) -> str:
+    return hashlib.sha256(b"\0".join(parts)).hexdigest()[:12]
 
-    def build(self, name: str, *flags: str) -> pathlib.Path:
-        measure([*CLANG, *flags, "-o", self.folder / name, *self.sources, "-lm"])
-        return self.folder / name
+
+def instructions_in(taken: pathlib.Path, path: pathlib.Path) -> int:
+    info = measure([taken, "info", path, "--format", "json"], keep_output=True).output
+    return int(json.loads(info)["instructions"])
+
+
+class Lua:
+    """Each file is named by a hash of what it is made from, and made only if it is missing."""
+
+    def __init__(self, bench: Bench):
+        self.taken, self.folder = bench.taken, bench.work / "pgo"
+        self.sources = fetch_lua(self.folder)
+
+    def build(self, *flags: str, profile: pathlib.Path | None = None) -> pathlib.Path:
+        command = [*CLANG, *flags]
+        made_from = digest(*map(str.encode, command), profile.read_bytes() if profile else b"")
+        binary = self.folder / f"lua-{made_from}"
+        if not binary.exists():
+            measure([*command, "-o", binary, *self.sources, "-lm"])
+        return binary
+
+    def build_sampled(self, profile: pathlib.Path, *flags: str) -> pathlib.Path:
+        return self.build(f"-fprofile-sample-use={profile}", *flags, profile=profile)
 
     def build_instrumented(self) -> pathlib.Path:
-        raw, merged = self.folder / "lua.profraw", self.folder / "lua.profdata"
-        measure(["env", f"LLVM_PROFILE_FILE={raw}", self.build("counting", "-fprofile-generate"), WORKLOAD])
-        measure(["llvm-profdata-19", "merge", raw, "-o", merged])
-        return self.build("instrumented", f"-fprofile-use={merged}")
+        counting = self.build("-fprofile-generate")
+        raw, merged = self.of_run(counting, "profraw"), self.of_run(counting, "profdata")
+        if not merged.exists():
+            measure(["env", f"LLVM_PROFILE_FILE={raw}", counting, WORKLOAD])
+            measure(["llvm-profdata-19", "merge", raw, "-o", merged])
+        return self.build(f"-fprofile-use={merged}", profile=merged)
+
+    def of_run(self, binary: pathlib.Path, extension: str) -> pathlib.Path:
+        return binary.with_suffix(f".{digest(WORKLOAD.read_bytes())}.{extension}")
+
+    def record(self, binary: pathlib.Path, *options: str) -> pathlib.Path:
+        data = self.of_run(binary, "data")
+        if not data.exists():
+            measure([self.taken, "record", "--emulate", *options, "-o", data, "--", binary, WORKLOAD])
+        return data
+
+    def profile(self, binary: pathlib.Path, name: str, *options: str) -> pathlib.Path:
+        path = self.folder / name
+        measure([self.taken, "profile", self.record(binary), "--binary", binary, "-o", path, *options])
+        return path
+
+    def work_done(self, binary: pathlib.Path) -> list[int]:
+        """The instructions and the taken branches in the binary itself."""
+        stored = self.profile(binary, "work.taken", "--to", "taken")
+        text = measure([self.taken, "profile", stored, "--to", "autofdo", "-o", "-"], keep_output=True).output
+        branches = re.findall(r"^(?!0->)\w+->\w+:(\d+)$", text, re.MULTILINE)
+        return [instructions_in(self.taken, stored), sum(map(int, branches))]
 
 
 def cpu_seconds(binary: pathlib.Path) -> float:
@@ -60,8 +109,9 @@ def cpu_seconds(binary: pathlib.Path) -> float:
     return float(usage.ru_utime + usage.ru_stime)
 
 
-def compare_builds(builds: dict[str, pathlib.Path]) -> dict[str, float]:
+def compare_builds(lua: Lua, builds: dict[str, pathlib.Path]) -> dict[str, float]:
     """Prints and returns each build's median gain, in percent of -O2's time in the same round."""
+    work = {name: lua.work_done(builds[PLAIN if name == COPY else name]) for name in builds}
     shuffler = random.Random(1)
     rounds = [{name: cpu_seconds(builds[name]) for name in shuffler.sample(list(builds), len(builds))}
               for _ in range(ROUNDS)]
@@ -72,8 +122,10 @@ def compare_builds(builds: dict[str, pathlib.Path]) -> dict[str, float]:
         low, *_, high = statistics.quantiles(resampled, n=40)
         gains[name] = statistics.median(each)
         seconds = statistics.median(times[name] for times in rounds)
-        rows.append([name, f"{1e3 * seconds:.1f}", f"{gains[name]:.1f}%", f"{low:.1f} to {high:.1f}"])
-    print_table(["Build", "CPU ms", f"Gain over {ROUNDS} rounds", "95% interval"], rows)
+        rows.append([name, *(f"{count / 1e6:,.1f} M" for count in work[name]), f"{1e3 * seconds:.1f}",
+                     f"{gains[name]:.1f}%", f"{low:.1f} to {high:.1f}"])
+    print_table(["Build", "Instructions", "Taken branches", "CPU ms", f"Gain over {ROUNDS} rounds",
+                 "95% interval"], rows)
     return gains
 
 
@@ -87,39 +139,34 @@ def time_both_routes(bench: Bench, plain: pathlib.Path, data: pathlib.Path) -> N
          "-o", folder / "perf.prof"],
     ]
     theirs = sum(measure(step).seconds for step in steps)
-    info = measure([bench.taken, "info", data, "--format", "json"], keep_output=True).output
-    instructions = int(re.findall(r'"instructions": *(\d+)', info)[0])
     print_table(["Instructions", "taken profile -j2 s", f"{PERF} s"],
-                [[f"{instructions / 1e6:,.0f} M", f"{ours.seconds:.3f}", f"{theirs:.2f}"]])
+                [[f"{instructions_in(bench.taken, data) / 1e6:,.0f} M", f"{ours.seconds:.3f}", f"{theirs:.2f}"]])
     bench.at_least("Recording to LLVM profile, against the perf route", theirs / ours.seconds, 20)
     print()
 
 
-def check_bolt(bench: Bench, plain: pathlib.Path, data: pathlib.Path) -> None:
-    profile = data.with_suffix(".preagg")
-    measure([bench.taken, "profile", data, "--binary", plain, "--to", "bolt", "-o", profile])
+def check_bolt(bench: Bench, lua: Lua) -> None:
     # BOLT 19 aborts on the interpreter loop of a position-independent Lua, whatever the profile.
-    log = measure(["llvm-bolt-19", plain, "--pa", "-p", profile, "-o", plain.with_name("bolted"),
-                   "--reorder-blocks=ext-tsp", "--skip-funcs=luaV_execute"], keep_output=True).output
-    bench.check("BOLT takes the profile and finds no stale function",
-                "modified layout" in log and "stale" not in log)
+    binary, bolted = lua.build("-fno-pie", "-no-pie", "-Wl,--emit-relocs"), lua.folder / "bolted"
+    lua.record(binary, "--interrupts", "100003")
+    log = measure(["llvm-bolt-19", binary, "--pa", "-p", lua.profile(binary, "lua.preagg", "--to", "bolt"),
+                   "-o", bolted, "--reorder-blocks=ext-tsp"], keep_output=True).output
+    outputs = {measure([program, WORKLOAD], keep_output=True).output for program in (binary, bolted)}
+    bench.check("BOLT finds no stale function in a recording with interrupts, and its Lua runs",
+                "modified layout" in log and "stale" not in log and len(outputs) == 1)
 
 
 def run(bench: Bench) -> None:
-    folder = bench.work / "pgo"
-    lua = Lua(folder)
-    plain, data = lua.build("lua"), folder / "lua.data"
-    measure([bench.taken, "record", "--emulate", "-o", data, "--", plain, WORKLOAD])
-    time_both_routes(bench, plain, data)
-    measure([bench.taken, "profile", data, "--binary", plain, "--mark-cold", "-o", folder / "cold.prof"])
-
-    gains = compare_builds({
+    lua = Lua(bench)
+    plain, folder = lua.build(), lua.folder
+    time_both_routes(bench, plain, lua.record(plain))
+    gains = compare_builds(lua, {
         PLAIN: plain,
-        "An identical copy": pathlib.Path(shutil.copy(plain, folder / "copy")),
-        PERF: lua.build("perf", f"-fprofile-sample-use={folder}/perf.prof"),
-        OURS: lua.build("ours", f"-fprofile-sample-use={folder}/ours.prof"),
-        f"{OURS} --mark-cold": lua.build("cold", f"-fprofile-sample-use={folder}/cold.prof"),
+        COPY: pathlib.Path(shutil.copy(plain, folder / "copy")),
+        PERF: lua.build_sampled(folder / "perf.prof"),
+        OURS: lua.build_sampled(folder / "ours.prof"),
+        f"{OURS}, {PROFI}": lua.build_sampled(folder / "ours.prof", PROFI),
         INSTRUMENTED: lua.build_instrumented(),
     })
     bench.at_most("Shortfall against the perf route's gain", gains[PERF] - gains[OURS], 3, " points")
-    check_bolt(bench, plain, data)
+    check_bolt(bench, lua)
