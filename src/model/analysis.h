@@ -22,6 +22,7 @@ struct taken_analysis {
     struct taken_analysis_options options; /* its pointers hold only while the analysis is being made */
     enum region_source source;
     bool emulated; /* so measured cycles are invented */
+    bool sampled;  /* so executions are only those that were seen */
     struct core *core;
     const char *core_origin; /* why it is this core, such as "the host's core"; NULL if it was asked for */
     VEC(struct region) regions;

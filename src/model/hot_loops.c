@@ -2,7 +2,7 @@
  * execution is counted for two of them. */
 #include "base/error.h"
 #include "model/paths.h"
-#include "profile/profile.h"
+#include "profile/spe_paths.h"
 #include "program/routine.h"
 
 #include <string.h>
@@ -141,8 +141,10 @@ static bool search_part(struct search *search, const struct count_part *part)
     instruction_list counts = { 0 };
     arc_list backs = { 0 };
     uint64_t budget = MAX(most_loops(search->analysis) * CANDIDATES_PER_LOOP, LEAST_CANDIDATES);
-    bool ok = (profile_instructions(part, &counts) || fail_no_memory(search->err)) &&
-              add_nodes(search, &counts) &&
+    bool listed = part->ranges.count
+                      ? profile_instructions(part, &counts)
+                      : !part->edges.count || spe_path_instructions(search->image, part, &counts);
+    bool ok = (listed || fail_no_memory(search->err)) && add_nodes(search, &counts) &&
               ((connect(search, part, &counts) && path_graph_back_arcs(&search->graph, &backs)) ||
                fail_no_memory(search->err));
     if (backs.count)
@@ -190,6 +192,7 @@ static bool add_hot_loops(struct taken_analysis *analysis, const struct taken_pr
     const struct counts *counts = profile_grouped(profile, GROUP_ALL, &scratch);
     bool ok = counts || fail_no_memory(err);
     analysis->emulated = profile->emulated;
+    analysis->sampled = !profile_is_exact(profile);
     for (size_t i = 0; ok && i < counts->parts.count; i++) {
         const struct count_part *part = &counts->parts.items[i];
         /* An emulated recording names the CPU whose packets it imitates, which ran nothing. */

@@ -165,7 +165,7 @@ static void write_heading(struct printer *printer, const struct region *region)
     write_string(writer, printer->view.colour ? COLOUR_OFF "\n" : "\n");
     if (printer->analysis->source != FROM_PROFILE)
         return;
-    write_string(writer, "  Ran ");
+    write_string(writer, printer->analysis->sampled ? "  Was sampled " : "  Ran ");
     write_grouped(writer, region->summary.executions);
     write_string(writer, " times along this path, in ");
     write_terminal(writer, region->summary.binary);

@@ -24,8 +24,10 @@ def sized(header, value):
 def spe_record(pc, operation=OTHER, events=RETIRED, total=5, issue=2, *, translation=None, virtual=None,
                physical=None, target=None, source=None, tid=None, time=None, extra=b"", size=64):
     """Padded to `size`. Code addresses are non-secure and at EL0 unless they say otherwise."""
-    body = packet(0xB0, pc | NON_SECURE, 8) + packet(0x48 | operation[0], operation[1], 1) + sized(0x42, events)
-    optional = [(0x64, tid, 4), (0x99, issue, 2), (0x98, total, 2), (0x9A, translation, 2), (0xB2, virtual, 8),
+    body = packet(0xB0, pc | NON_SECURE, 8) + packet(0x48 | operation[0], operation[1], 1) + sized(0x42,
+                                                                                                   events)
+    optional = [(0x64, tid, 4), (0x99, issue, 2), (0x98, total, 2), (0x9A, translation, 2),
+                (0xB2, virtual, 8),
                 (0xB3, physical, 8), (0xB1, target and target | NON_SECURE, 8)]
     body += b"".join(packet(*field) for field in optional if field[1] is not None)
     body += (b"" if source is None else sized(0x43, source)) + extra
@@ -57,7 +59,8 @@ class Recording:
         self.records.append(struct.pack("<IHH", kind, misc, 8 + len(body)) + body)
 
     def kernel(self, kind, body, misc=0, time=1, cpu=0, pid=PID, tid=PID):
-        trailer = struct.pack("<II", pid, tid) + struct.pack("<Q", time) * self.timed + struct.pack("<QQ", cpu, 1)
+        trailer = struct.pack("<II", pid, tid) + struct.pack("<Q", time) * self.timed + struct.pack("<QQ",
+                                                                                                    cpu, 1)
         self.add(kind, body + bytes(-len(body) % 8) + trailer, misc)
 
     def mmap(self, start, size, path, offset=0, protection=5, time=2, pid=PID):
@@ -84,12 +87,14 @@ class Recording:
             index += [struct.pack("<QQ", data_offset, 48)] * (record[0] == 71)
             data_offset += len(record)
         return {6: text("aarch64"), 7: struct.pack("<II", 8, 8), 9: text(f"{self.midrs[0]:#018x}"),
-                16: struct.pack("<II", 1, PMU) + text("arm_spe_0"), 18: struct.pack("<Q", len(index)) + b"".join(index)}
+                16: struct.pack("<II", 1, PMU) + text("arm_spe_0"), 18: struct.pack("<Q", len(index)) +
+                b"".join(index)}
 
     def write(self, path, more_features=None):
         config, config1, config2 = self.configs
         fields = 1 | 2 | 4 * self.timed | 128 | 1 << 16
-        attr = struct.pack("<IIQQQQQ8xQQ", PMU, 128, config, 4096, fields, 0, 1 << 18 | 1 << 26, config1, config2)
+        attr = struct.pack("<IIQQQQQ8xQQ", PMU, 128, config, 4096, fields, 0, 1 << 18 | 1 << 26, config1,
+                           config2)
         head = struct.pack("<Q", 1) + attr.ljust(128, b"\0") + struct.pack("<QQ", 104, 8)
         data, data_offset = b"".join(self.records), 104 + len(head)
         features = dict(sorted({**self.features(data_offset), **(more_features or {})}.items()))

@@ -34,7 +34,8 @@ def activities(rng, at, cpu):
     return [
         (8, dict(pc=at["chase"] + 4, operation=spe.LOAD, events=MISS | spe.LLC_MISS | spe.TLB_WALK,
                  virtual=HEAP + 64 * rng.randrange(1 << 20), **far)),
-        (4, dict(pc=at["count"] + 8, operation=spe.STORE, events=MISS, total=90, virtual=at["counters"] + 8 * cpu)),
+        (4, dict(pc=at["count"] + 8, operation=spe.STORE, events=MISS, total=90, virtual=at["counters"] +
+                 8 * cpu)),
         (1, dict(pc=at["count"] + 4, operation=spe.LOAD, events=MISS, total=80, source=9,
                  virtual=at["counters"] + 8 * cpu)),
         (1, dict(pc=at["take"], operation=(1, 0x06), events=MISS, total=70, virtual=at["lock"])),
@@ -52,11 +53,14 @@ def activities(rng, at, cpu):
     ]
 
 
+def symbols_of(binary):
+    listed = subprocess.check_output(["aarch64-linux-gnu-nm", "--defined-only", binary], text=True)
+    return {name: BASE + int(address, 16) for address, _, name in map(str.split, listed.splitlines())}
+
+
 class Planted:
     def __init__(self, binary, path):
-        listed = subprocess.run(["aarch64-linux-gnu-nm", "--defined-only", binary], capture_output=True, text=True,
-                                check=True).stdout
-        self.at = {name: BASE + int(address, 16) for address, _, name in map(str.split, listed.splitlines())}
+        self.at = symbols_of(binary)
         self.binary, self.made, rng = binary, [], random.Random(3)
         recording = Recording(config=1 | 3 << 33, config1=spe.RETIRED, config2=3)
         recording.mmap(BASE, 0x1000, binary)
@@ -64,8 +68,10 @@ class Planted:
             recording.fork(701 + cpu)
             weights, choices = zip(*(zip(*activities(rng, self.at, cpu)) for _ in range(1500)))
             made = [rng.choices(some, weights[0])[0] | {"tid": 701 + cpu} for some in choices]
-            made.append(dict(pc=self.at["main"] + 4, operation=spe.STORE, virtual=STACK + 8 * cpu, tid=700, total=4000))
-            recording.trace(b"".join(spe_record(time=100 + n, **fields) for n, fields in enumerate(made)), cpu,
+            made.append(dict(pc=self.at["main"] + 4, operation=spe.STORE, virtual=STACK + 8 * cpu, tid=700,
+                             total=4000))
+            recording.trace(b"".join(spe_record(time=100 + n, **fields) for n, fields in enumerate(made)),
+                            cpu,
                             spe.COLLISION * (cpu == 2))
             self.made += made
         self.path = recording.write(path)
@@ -119,8 +125,10 @@ def test_data_is_summed_by_variable_page_and_line(table, planted):
     by_name = {row["data"]: row["records"] for row in table("data")}
     assert by_name["table"] == planted.count(pc=planted.at["scan"])
     assert by_name["neighbours"] == planted.count(pc=planted.at["scan"] + 8)
-    for name, size, options in [("cacheline", 64, []), ("page", 4096, []), ("page", 65536, ["--page-size", "65536"])]:
-        expected = collections.Counter(fields["virtual"] // size * size for fields in planted.made if "virtual" in fields)
+    for name, size, options in [("cacheline", 64, []), ("page", 4096, []),
+                                ("page", 65536, ["--page-size", "65536"])]:
+        expected = collections.Counter(fields["virtual"] // size * size for fields in planted.made
+                                       if "virtual" in fields)
         assert {int(row["address"], 16): row["records"] for row in table(name, *options)} == expected
 
 
@@ -128,7 +136,8 @@ def test_code_is_summed_by_function_and_line(table, planted):
     in_chase = planted.latencies(lambda fields: planted.at["chase"] <= fields["pc"] < planted.at["count"])
     for name in ("function", "line"):
         top = table(name)[0]
-        assert (top["function"], top["line"], top["latency"], top["max"]) == ("chase", 7, sum(in_chase), in_chase[-1])
+        assert (top["function"], top["line"], top["latency"], top["max"]) == ("chase", 7, sum(in_chase),
+                                                                              in_chase[-1])
     assert table("function", "--order", "records")[0]["function"] == "scan"
     assert table("instruction", "--order", "mean")[0]["max"] == 4000
 
@@ -149,11 +158,13 @@ def test_levels_sources_branches_and_predicates(table, planted):
     levels = {row["level"]: (row["accesses"], row["misses"]) for row in table("level")}
     assert levels["LLC"] == (planted.count(events=MISS) + planted.count(source=14), planted.count(source=14))
     sources = {row["source"]: row["records"] for row in table("source")}
-    assert (sources["L1"], sources["peer core"], sources["DRAM"]) == tuple(planted.count(source=n) for n in (0, 9, 14))
+    assert (sources["L1"], sources["peer core"], sources["DRAM"]) == tuple(planted.count(source=n)
+                                                                           for n in (0, 9, 14))
     [branch], [vector] = table("branch"), table("sve")
     assert branch["mispredicts"] == planted.count(target=planted.at["chase"] + 12)
     partial = planted.count(events=spe.RETIRED | spe.PARTIAL_PREDICATE) / planted.count(operation=(0, 0x3C))
-    assert (vector["partial_predicate"], vector["vector_bits"]) == (pytest.approx(100 * partial, abs=0.01), 256)
+    assert (vector["partial_predicate"], vector["vector_bits"]) == (pytest.approx(100 * partial, abs=0.01),
+                                                                    256)
 
 
 def test_the_summary_shows_what_biases_the_answer(taken, table, planted):
@@ -179,17 +190,52 @@ def test_filters_apply_to_tables_and_records(taken, table, planted, options, wan
 
 
 def test_one_instruction_can_be_chosen(table, planted):
-    assert [row["function"] for row in table("instruction", "--address", hex(planted.at["take"] - BASE))] == ["take"]
+    assert [row["function"]
+            for row in table("instruction", "--address", hex(planted.at["take"] - BASE))] == ["take"]
 
 
 def test_records_and_taken_branches_fill_the_profile(taken, planted, tmp_path):
-    report = csv.DictReader(io.StringIO(taken("report", planted.path, "--by", "address", "--format", "csv").stdout))
+    report = csv.DictReader(
+        io.StringIO(taken("report", planted.path, "--by", "address", "--format", "csv").stdout))
     assert {int(row["address"], 16): int(row["count"]) for row in report} == collections.Counter(
         fields["pc"] - BASE for fields in planted.made)
     taken("profile", planted.path, "--binary", planted.binary, "--to", "autofdo", "-o", tmp_path / "afdo.txt")
-    entry, taken_and_retired = planted.at["chase"] - BASE, planted.count(target=planted.at["chase"], events=None)
+    entry, taken_and_retired = planted.at["chase"] - BASE, planted.count(target=planted.at["chase"],
+                                                                         events=None)
     assert [line for line in (tmp_path / "afdo.txt").read_text().split() if "->" in line] == [
         f"{entry + 8:x}->{entry:x}:{taken_and_retired}"]
+
+
+@pytest.mark.parametrize("command, wanted", [
+    ("annotate scan", "latency"), ("report --by line", "program.c"),
+    ("profile --binary program --to llvm -o -", "chase:"), ("profile --binary program --to bolt -o -", "B ")])
+def test_commands_that_read_a_profile_work_from_spe(taken, planted, command, wanted):
+    assert wanted in taken(*command.split(), "-i", planted.path).stdout
+
+
+def test_spe_profiles_merge_and_compare(taken, planted, tmp_path):
+    taken("merge", planted.path, planted.path, "-o", tmp_path / "twice")
+    records = len(planted.made)
+    assert f"{records:,} records before, {2 * records:,} after" in taken(
+        "diff", planted.path, tmp_path / "twice").stdout
+
+
+def test_a_loop_is_found_from_its_branches_alone(taken, compile_c, tmp_path):
+    binary = compile_c("""
+        int main(void) { return 0; }
+        __asm__(".text; .type spin, %function; spin: mul x0, x0, x0; cbz x1, 1f; mul x0, x0, x0\\n"
+                "1: subs x2, x2, 1; b.ne spin; ret; .size spin, . - spin");""", arm=True)
+    spin = symbols_of(binary)["spin"]
+    recording = Recording()
+    recording.mmap(BASE, 0x1000, binary)
+    branches = ([dict(pc=spin + 16, target=spin)] * 40 + [dict(pc=spin + 4, target=spin + 12)] * 30 +
+                [dict(pc=spin + 4, events=spe.RETIRED | spe.NOT_TAKEN)] * 10)
+    recording.trace(b"".join(spe_record(operation=spe.BRANCH, tid=700, time=100, **some)
+                             for some in branches))
+    path = recording.write(tmp_path / "perf.data")
+    loops = json.loads(taken("analyze", path, "--format", "json").stdout)
+    assert sorted((loop["executions"], len(loop["instructions"])) for loop in loops) == [(10, 5), (30, 4)]
+    assert "Was sampled 30 times" in taken("analyze", path).stdout
 
 
 def test_threads_do_not_change_the_result(taken, planted, tmp_path):
