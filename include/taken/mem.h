@@ -23,9 +23,9 @@ struct taken_mem_options {
     size_t binary_count;
     const uint64_t *addresses; /* ELF addresses of instructions */
     size_t address_count;
-    uint64_t least_latency; /* in cycles */
-    uint32_t operations;    /* enum taken_operation; 0: all */
-    uint32_t by_offset;     /* gather what TAKEN_MEM_OFFSET needs, in a second pass over the records */
+    uint64_t min_latency; /* in cycles */
+    uint32_t operations;  /* enum taken_operation; 0: all */
+    uint32_t by_offset;   /* gather what TAKEN_MEM_OFFSET needs, in a second pass over the records */
 };
 
 /* Sums the input's SPE records. Fails with TAKEN_EMPTY, and the reason, if there are none. Release with
@@ -87,6 +87,8 @@ enum taken_spe_field {
     TAKEN_SPE_TOTAL_LATENCY = 1 << 5,
     TAKEN_SPE_ISSUE_LATENCY = 1 << 6,
     TAKEN_SPE_TRANSLATION_LATENCY = 1 << 7,
+    TAKEN_SPE_CONTEXT_EL1 = 1 << 8, /* with either, `tid` is from the record unless no such thread is known */
+    TAKEN_SPE_CONTEXT_EL2 = 1 << 9,
     TAKEN_SPE_OPERATION = 1 << 10,
     TAKEN_SPE_EVENTS = 1 << 11,
     TAKEN_SPE_DATA_SOURCE = 1 << 12,

@@ -124,12 +124,12 @@ class Recording:
         return _first(limit, branches.columns() | _spread(batches.columns()))
 
     def spe_records(self, selection: Selection = Selection(), *, operations: Operation = Operation(0),
-                    binaries: Sequence[Path] = (), functions: Sequence[str] = (), least_latency: int = 0,
+                    binaries: Sequence[Path] = (), functions: Sequence[str] = (), min_latency: int = 0,
                     limit: int | None = None) -> Columns:
         """The SPE records in order of time, filtered as by `taken mem`, and at most `limit` of them."""
         options = sized(_structs.MemOptions, selection=_selection(selection), operations=operations,
                         binaries=texts(binaries), binary_count=len(binaries), functions=texts(functions),
-                        function_count=len(functions), least_latency=least_latency)
+                        function_count=len(functions), min_latency=min_latency)
         records = Rows(_structs.SpeRecord)
 
         def add_records(address: int, count: int, stride: int) -> None:

@@ -87,7 +87,7 @@ class MemOptions(Structure):
     _fields_ = [("size", c_size_t), ("selection", Selection),
                 ("functions", POINTER(c_char_p)), ("function_count", c_size_t),
                 ("binaries", POINTER(c_char_p)), ("binary_count", c_size_t),
-                ("addresses", c_void_p), ("address_count", c_size_t), ("least_latency", c_uint64),
+                ("addresses", c_void_p), ("address_count", c_size_t), ("min_latency", c_uint64),
                 ("operations", c_uint32), ("by_offset", c_uint32)]
 
 

@@ -19,7 +19,10 @@ static const char *const table_names[] = {
 };
 
 static const struct cli_option options[] = {
-    { "by", 's', NULL, "which table to print (default: overview)", .choice = &table, .choices = table_names },
+    { "by", 's', "TABLE",
+      "overview (the default), summary, instruction, line, function, data, page, cacheline, sharing, offset, "
+      "level, source, latency, histogram, branch, sve, event or operation",
+      .choice = &table, .choices = table_names },
     { "records", 0, NULL, "print one CSV or JSON row for each record instead, with every field",
       .flag = &records },
     { "order", 0, NULL, "what to rank code and data by (default: latency)", .choice = &order,
@@ -30,7 +33,7 @@ static const struct cli_option options[] = {
     { "type", 't', "LIST", "only these operations: load, store, branch, other", .list = &operations,
       .split = true },
     { "min-latency", 0, "CYCLES", "only operations that took at least this long",
-      .number = &wanted.least_latency },
+      .number = &wanted.min_latency },
     { "symbols", 'S', "LIST", "only these functions, by name or shell pattern", .list = &functions,
       .split = true },
     { "dsos", 'd', "LIST", "only these binaries, by name or shell pattern", .list = &binaries,

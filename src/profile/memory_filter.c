@@ -25,7 +25,7 @@ bool mem_filter_admits(struct mem_filter *filter, struct program *program, const
                        const struct spe_record *record)
 {
     const struct taken_mem_options *options = filter->options;
-    if (record->field[SPE_TOTAL_LATENCY] < options->least_latency ||
+    if (record->field[SPE_TOTAL_LATENCY] < options->min_latency ||
         (options->operations && !(options->operations >> mem_kind_of(record->field[SPE_OPERATION]) & 1)))
         return false;
     if (!options->function_count && !options->binary_count && !options->address_count)

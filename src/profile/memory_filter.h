@@ -13,7 +13,7 @@ struct mem_filter {
 static inline bool mem_options_filter(const struct taken_mem_options *options)
 {
     return options->function_count || options->binary_count || options->address_count ||
-           options->least_latency || options->operations;
+           options->min_latency || options->operations;
 }
 
 bool mem_filter_admits(struct mem_filter *filter, struct program *program, const struct spe_context *context,

@@ -48,7 +48,7 @@ static bool flush(struct batch *batch, struct taken_error *err)
 static bool add_to_batch(void *visitor, const struct spe_context *context, const struct spe_record *record,
                          struct taken_error *err)
 {
-    const uint64_t contexts = 1 << SPE_CONTEXT_EL1 | 1 << SPE_CONTEXT_EL2, *field = record->field;
+    const uint64_t *field = record->field;
     struct batch *batch = visitor;
     batch->records[batch->count++] = (struct taken_spe_record){
         .time_ns = record->time_ns,
@@ -63,7 +63,7 @@ static bool add_to_batch(void *visitor, const struct spe_context *context, const
         .cpu = context->cpu,
         .pid = context->thread.pid,
         .tid = context->thread.tid,
-        .present = (uint16_t)(record->present & ~contexts),
+        .present = (uint16_t)record->present,
         .total_latency = (uint16_t)field[SPE_TOTAL_LATENCY],
         .issue_latency = (uint16_t)field[SPE_ISSUE_LATENCY],
         .translation_latency = (uint16_t)field[SPE_TRANSLATION_LATENCY],
