@@ -8,8 +8,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     struct taken_error err;
     struct taken_input *input = taken_input_open(fuzz_file(0, data, size), NULL, &err);
-    if (input)
+    if (input) {
         taken_profile_free(taken_profile_build(input, NULL, &err));
+        taken_dump(input, NULL, fuzz_sink(), &err);
+    }
     taken_input_close(input);
     return 0;
 }

@@ -2,13 +2,11 @@
 #include "export/exporter.h"
 
 #include "base/error.h"
-#include "flow/atom_runs.h"
 #include "flow/health.h"
+#include "profile/branch_list.h"
 #include "program/identity.h"
-#include "program/kernel.h"
 
 #include <branch_list.pb-c.h>
-#include <string.h>
 
 static const struct warning_kind speculative = { "branch-list-speculation",
                                                  "for exact counts, use the recording itself", false };
@@ -40,21 +38,6 @@ static void warn_of_limits(const struct atom_runs *runs, struct warnings *warnin
             warnings, &atoms_omitted, 1,
             "the trace has Q or source address packets, so a branch list loses what follows each, up to "
             "the next address");
-}
-
-/* perf names a symbol after the kernel's path, with its address as the offset. */
-static void describe_kernel(const struct recording *recording, BranchListKernel *kernel)
-{
-    vec_each(event, &recording->sideband) {
-        if (event->kind != SIDEBAND_MMAP ||
-            strncmp(event->mmap.path, KERNEL_PATH, strlen(KERNEL_PATH)) != 0)
-            continue;
-        const char *symbol = event->mmap.path + strlen(KERNEL_PATH);
-        kernel->start_symbol = (char *)symbol;
-        kernel->start_address =
-            *symbol && event->mmap.page_offset ? event->mmap.page_offset : event->mmap.start;
-        return;
-    }
 }
 
 /* `runs` are all of one address. */
@@ -110,14 +93,12 @@ static bool write_binary(const struct export_job *job, const struct run_binary *
     BranchListBinary message = BRANCH_LIST_BINARY__INIT, *binaries = &message;
     message.path = (char *)path;
     message.build_id = build_id.text;
-    message.type = binary->is_kernel                ? BRANCH_LIST_BINARY__TYPE__KERNEL
-                   : image_is_module(binary->image) ? BRANCH_LIST_BINARY__TYPE__KERNEL_MODULE
-                                                    : BRANCH_LIST_BINARY__TYPE__ELF_FILE;
-    message.kernel = binary->is_kernel ? &kernel : NULL;
+    message.type = (BranchListBinary__Type)binary->type;
+    message.kernel = binary->type == RUN_KERNEL ? &kernel : NULL;
+    kernel.start_address = binary->start_address;
+    kernel.start_symbol = (char *)binary->start_symbol;
     message.wait_takes_no_atom = !binary->wait_takes_atom;
-    message.addresses_are_file_offsets = !binary->is_kernel && !binary->has_elf_addresses;
-    if (binary->is_kernel && !binary->has_elf_addresses)
-        describe_kernel(&job->input->recording, &kernel);
+    message.addresses_are_file_offsets = binary->type != RUN_KERNEL && !binary->has_elf_addresses;
     if (message.addresses_are_file_offsets)
         warnings_add(
             &job->input->warnings, &file_offsets, 1,
@@ -154,16 +135,24 @@ static bool write_runs(const struct export_job *job, struct atom_runs *all, FILE
                               job->options->binary_count ? "the chosen binaries" : "a known binary");
 }
 
-static bool write_branch_list(const struct export_job *job, FILE *stream, struct taken_error *err)
+static bool gather_runs(const struct export_job *job, struct atom_runs *runs, struct taken_error *err)
 {
     struct taken_input *input = job->input;
+    if (recording_has_branch_list(&input->recording))
+        return branch_list_read_runs(input, &job->options->selection, runs, err);
     if (input->recording.format != TRACE_CORESIGHT || !input->recording.streams.count)
         return fail_at(err, TAKEN_UNSUPPORTED, input->recording.path, TAKEN_NO_OFFSET,
                        "a branch list is made from CoreSight trace, and this holds none; use --to taken");
+    if (!atom_runs_gather(input, &job->options->selection, runs))
+        return fail_no_memory(err);
+    warn_of_limits(runs, &input->warnings);
+    return true;
+}
+
+static bool write_branch_list(const struct export_job *job, FILE *stream, struct taken_error *err)
+{
     struct atom_runs runs = { 0 };
-    bool ok = atom_runs_gather(input, &job->options->selection, &runs) || fail_no_memory(err);
-    warn_of_limits(&runs, &input->warnings);
-    ok = ok && write_runs(job, &runs, stream, err);
+    bool ok = gather_runs(job, &runs, err) && write_runs(job, &runs, stream, err);
     atom_runs_free(&runs);
     return ok;
 }

@@ -54,16 +54,29 @@ static uint64_t *slot_of(struct gatherer *gatherer, struct map *map, uint64_t ke
     return slot;
 }
 
+/* perf names a symbol after the kernel's path, with its address as the offset. */
+static void describe_kernel(const struct recording *recording, struct run_binary *kernel)
+{
+    vec_each(event, &recording->sideband) {
+        if (event->kind != SIDEBAND_MMAP || strncmp(event->mmap.path, KERNEL_PATH, strlen(KERNEL_PATH)) != 0)
+            continue;
+        kernel->start_symbol = event->mmap.path + strlen(KERNEL_PATH);
+        kernel->start_address =
+            *kernel->start_symbol && event->mmap.page_offset ? event->mmap.page_offset : event->mmap.start;
+        return;
+    }
+}
+
 /* Without the file, only simpleperf's own notes on it can turn a file offset into an ELF address. */
 static uint64_t bias_of(const struct gatherer *gatherer, const struct mapping *mapping,
                         struct run_binary *binary)
 {
     struct segment text;
     binary->has_elf_addresses = image_state(mapping->image) == IMAGE_READY &&
-                                (!binary->is_kernel || image_section(mapping->image, ".text", &text));
+                                (binary->type != RUN_KERNEL || image_section(mapping->image, ".text", &text));
     if (binary->has_elf_addresses)
         return mapping_code(mapping).bias;
-    if (binary->is_kernel)
+    if (binary->type == RUN_KERNEL)
         return 0;
     const struct embedded_file *notes =
         embedded_file_of(&gatherer->input->recording, image_path(mapping->image));
@@ -75,12 +88,18 @@ static uint64_t add_site(struct gatherer *gatherer, const struct mapping *mappin
 {
     struct atom_runs *result = gatherer->result;
     struct run_binary binary = { mapping->image,
-                                 .is_kernel = !strcmp(image_path(mapping->image), KERNEL_PATH),
-                                 .wait_takes_atom = gatherer->rules.wait_takes_atom };
+                                 .type = !strcmp(image_path(mapping->image), KERNEL_PATH) ? RUN_KERNEL
+                                         : image_is_module(mapping->image)                ? RUN_MODULE
+                                                                                          : RUN_FILE,
+                                 .start_symbol = "", .wait_takes_atom = gatherer->rules.wait_takes_atom };
     struct site site = { .address = gatherer->start - bias_of(gatherer, mapping, &binary) };
     uint64_t *slot =
         slot_of(gatherer, &gatherer->binary_index, image_index(binary.image), binary.wait_takes_atom);
-    if (!slot || (!*slot && !(*slot = vec_push(&result->binaries, binary) ? result->binaries.count : 0)))
+    if (slot && !*slot && binary.type == RUN_KERNEL && !binary.has_elf_addresses)
+        describe_kernel(&gatherer->input->recording, &binary);
+    if (slot && !*slot && vec_push(&result->binaries, binary))
+        *slot = result->binaries.count;
+    if (!slot || !*slot)
         return 0;
     site.binary = (uint32_t)*slot - 1;
     slot = slot_of(gatherer, &gatherer->site_index, site.address, site.binary);
@@ -254,6 +273,19 @@ static int compare_runs(const void *left, const void *right)
                                         : memcmp(a->bits, b->bits, (a->bit_count + 7) / 8);
 }
 
+void atom_runs_normalise(struct atom_runs *runs)
+{
+    vec_sort(&runs->runs, compare_runs);
+    size_t kept = 0;
+    vec_each(run, &runs->runs) {
+        if (kept && !compare_runs(&runs->runs.items[kept - 1], run))
+            runs->runs.items[kept - 1].count += run->count;
+        else
+            runs->runs.items[kept++] = *run;
+    }
+    runs->runs.count = kept;
+}
+
 static void gatherer_free(struct gatherer *gatherer)
 {
     map_free(&gatherer->binary_index);
@@ -282,7 +314,7 @@ bool atom_runs_gather(struct taken_input *input, const struct taken_selection *s
             take_piece(gatherer, decoder, &pieces.items[i]);
     bool ok = !gatherer->failed;
     if (ok)
-        vec_sort(&runs->runs, compare_runs);
+        atom_runs_normalise(runs);
     coresight_protocol.destroy(decoder);
     vec_free(&pieces);
     gatherer_free(gatherer);

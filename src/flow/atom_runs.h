@@ -7,12 +7,17 @@
 
 #include <taken/profile.h>
 
+enum run_binary_type { RUN_FILE, RUN_KERNEL, RUN_MODULE }; /* as simpleperf numbers them */
+
 /* A binary, and how its addresses and atoms are to be read. */
 struct run_binary {
     struct image *image;
-    bool is_kernel;
+    enum run_binary_type type;
     bool has_elf_addresses; /* else they are file offsets or, in the kernel, run-time addresses */
     bool wait_takes_atom;
+    /* With run-time addresses: where this symbol was, or _stext if it is empty. */
+    uint64_t start_address;
+    const char *start_symbol;
 };
 
 struct atom_run {
@@ -34,4 +39,6 @@ struct atom_runs {
 /* Fills a zeroed `runs`, to be freed either way. False when memory is out. */
 bool atom_runs_gather(struct taken_input *input, const struct taken_selection *selection,
                       struct atom_runs *runs);
+/* Puts the runs in order, and sums those that are equal. */
+void atom_runs_normalise(struct atom_runs *runs);
 void atom_runs_free(struct atom_runs *runs);

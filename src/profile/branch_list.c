@@ -1,9 +1,11 @@
 /* The old form is one message. The new one is a header and then messages, each sized and perhaps compressed.
  */
-#include "profile/branch_list.h"
+#include "profile/branch_list_messages.h"
 
 #include "base/error.h"
-#include "profile/run_expansion.h"
+#include "flow/selection.h"
+#include "program/identity.h"
+#include "recording/embedded.h"
 #include "recording/perf_file.h"
 #include "recording/spool.h"
 
@@ -15,14 +17,11 @@ enum { VERSION = 1, LARGEST_MESSAGE = 256 << 20 };
 static const struct warning_kind list_damaged = { "branch-list-damaged", "copy the file again", true };
 static const struct warning_kind stacks_skipped = { "branch-list-stacks-skipped",
                                                     "use the perf.data that the list was made from", true };
-static const struct warning_kind runs_unplaced = {
-    "branch-list-runs-cut", "use the very binaries that were recorded, and record without the return stack",
-    true
-};
 
 struct list_reader {
     struct taken_input *input;
-    struct counts *counts;
+    list_message_fn *visit;
+    void *context;
     size_t messages;
     bool damaged;
 };
@@ -37,7 +36,7 @@ static struct cursor list_in(const struct recording *recording)
 
 bool recording_has_branch_list(const struct recording *recording)
 {
-    return list_in(recording).size;
+    return !recording->streams.count && list_in(recording).size;
 }
 
 static bool read_message(struct list_reader *reader, const uint8_t *bytes, size_t size,
@@ -55,11 +54,9 @@ static bool read_message(struct list_reader *reader, const uint8_t *bytes, size_
     if (list->branch_stacks.len)
         warnings_add(&reader->input->warnings, &stacks_skipped, 1,
                      "%s also holds branch stacks, which taken does not read from a branch list", path);
-    bool ok = true;
-    for (size_t i = 0; ok && i < list->n_binaries; i++)
-        ok = expand_binary(reader->input->program, list->binaries[i], reader->counts);
+    bool ok = reader->visit(reader->context, list);
     branch_list__free_unpacked(list, NULL);
-    return (ok && counts_normalise(reader->counts)) || fail_no_memory(err);
+    return ok || fail_no_memory(err);
 }
 
 static bool read_compressed(struct list_reader *reader, const struct cursor *packed, struct taken_error *err)
@@ -100,26 +97,16 @@ static bool read_new_form(struct list_reader *reader, struct cursor *list, struc
     return true;
 }
 
-static void warn_of_cut_runs(const struct list_reader *reader)
+bool branch_list_visit(struct taken_input *input, const struct taken_selection *selection,
+                       list_message_fn *visit, void *context, struct trace_health *health,
+                       struct taken_error *err)
 {
-    const struct gap_total *gaps = reader->counts->health.gaps;
-    uint64_t cut = gaps[GAP_NO_CODE].count + gaps[GAP_UNKNOWN_PATH].count + gaps[GAP_BAD_PACKET].count;
-    if (cut)
-        warnings_add(&reader->input->warnings, &runs_unplaced, cut,
-                     "runs of the branch list are not counted to their end: %" PRIu64
-                     " leave the code that is "
-                     "available, %" PRIu64 " go on after an indirect branch, and %" PRIu64 " lack their bits",
-                     gaps[GAP_NO_CODE].count, gaps[GAP_UNKNOWN_PATH].count, gaps[GAP_BAD_PACKET].count);
-}
-
-bool profile_add_branch_list(struct taken_profile *profile, struct taken_error *err)
-{
-    struct list_reader reader = { .input = profile->input, .counts = &profile->counts };
-    const char *path = reader.input->recording.path;
-    if (profile->is_selection)
+    struct list_reader reader = { .input = input, .visit = visit, .context = context };
+    const char *path = input->recording.path;
+    if (selection->cpu_count || selection_varies_in_stream(selection))
         return fail_at(err, TAKEN_BAD_OPTION, path, TAKEN_NO_OFFSET,
                        "a branch list has no threads, CPUs or times to choose from");
-    struct cursor list = list_in(&reader.input->recording);
+    struct cursor list = list_in(&input->recording);
     size_t magic_size = strlen(BRANCH_LIST_MAGIC);
     bool is_new = list.size >= magic_size && !memcmp(list.data, BRANCH_LIST_MAGIC, magic_size);
     if (!(is_new ? read_new_form(&reader, &list, err) : read_message(&reader, list.data, list.size, err)))
@@ -128,11 +115,15 @@ bool profile_add_branch_list(struct taken_profile *profile, struct taken_error *
         return fail_at(err, TAKEN_BAD_FORMAT, path, cursor_file_offset(&list),
                        "the branch list is damaged or cut short");
     if (reader.damaged)
-        warnings_add(&reader.input->warnings, &list_damaged, 1,
+        warnings_add(&input->warnings, &list_damaged, 1,
                      "%s is damaged or cut short at offset 0x%" PRIx64 "; only what precedes that is used",
                      path, cursor_file_offset(&list));
-    warn_of_cut_runs(&reader);
-    profile->counts.health.gaps[GAP_TRUNCATED].count += reader.damaged;
-    profile->sources |= PROFILE_BRANCH_LIST;
+    health->gaps[GAP_TRUNCATED].count += reader.damaged;
     return true;
+}
+
+struct image *listed_image(struct program *program, const BranchListBinary *binary)
+{
+    struct build_id id = build_id_of_hex(binary->build_id + (strncmp(binary->build_id, "0x", 2) ? 0 : 2));
+    return program_add_image(program, binary->path, build_id_from(id.bytes, id.size));
 }

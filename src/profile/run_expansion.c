@@ -1,9 +1,14 @@
-#include "profile/run_expansion.h"
+/* Following the runs of a branch list through their code. */
+#include "profile/branch_list_messages.h"
 
 #include "flow/graph.h"
-#include "program/identity.h"
 
-#include <string.h>
+#include <inttypes.h>
+
+static const struct warning_kind runs_unplaced = {
+    "branch-list-runs-cut", "use the very binaries that were recorded, and record without the return stack",
+    true
+};
 
 struct block_count {
     uint64_t ran, taken;
@@ -19,16 +24,6 @@ struct expansion {
     VEC(struct block_count) counts; /* by block */
     struct trace_health *health;
 };
-
-static struct build_id parse_build_id(const char *text)
-{
-    uint8_t bytes[sizeof(struct build_id){ 0 }.bytes];
-    size_t size = 0;
-    text += strncmp(text, "0x", 2) ? 0 : 2;
-    for (; size < sizeof bytes && strspn(text, "0123456789abcdefABCDEF") >= 2; text += 2)
-        bytes[size++] = (uint8_t)strtoul((char[]){ text[0], text[1], 0 }, NULL, 16);
-    return build_id_from(bytes, size);
-}
 
 static uint64_t kernel_bias(struct image *image, const BranchListKernel *kernel)
 {
@@ -90,7 +85,7 @@ static bool count_block(struct expansion *expansion, uint32_t id, bool taken, ui
 /* Atoms after a taken indirect branch, as a return stack leaves, have no known place. */
 static bool follow_run(struct expansion *expansion, uint32_t id, const BranchListRun *run)
 {
-    if (run->bit_count > run->bits.len * 8) {
+    if (!listed_run_is_whole(run)) {
         expansion->health->gaps[GAP_BAD_PACKET].count++;
         return true;
     }
@@ -160,10 +155,10 @@ static bool follow_runs(struct expansion *expansion)
     return !expansion->graph.failed;
 }
 
-bool expand_binary(struct program *program, const BranchListBinary *binary, struct counts *counts)
+static bool expand_binary(struct program *program, const BranchListBinary *binary, struct counts *counts)
 {
     struct expansion expansion = { .binary = binary, .health = &counts->health };
-    expansion.image = program_add_image(program, binary->path, parse_build_id(binary->build_id));
+    expansion.image = listed_image(program, binary);
     if (!expansion.image)
         return false;
     /* Asking for code is what warns of a binary that is missing. */
@@ -175,4 +170,35 @@ bool expand_binary(struct program *program, const BranchListBinary *binary, stru
     graph_free(&expansion.graph);
     vec_free(&expansion.counts);
     return ok;
+}
+
+static bool expand_message(void *context, const BranchList *message)
+{
+    struct taken_profile *profile = context;
+    for (size_t i = 0; i < message->n_binaries; i++)
+        if (!expand_binary(profile->input->program, message->binaries[i], &profile->counts))
+            return false;
+    return counts_normalise(&profile->counts);
+}
+
+static void warn_of_cut_runs(const struct taken_profile *profile)
+{
+    const struct gap_total *gaps = profile->counts.health.gaps;
+    uint64_t cut = gaps[GAP_NO_CODE].count + gaps[GAP_UNKNOWN_PATH].count + gaps[GAP_BAD_PACKET].count;
+    if (cut)
+        warnings_add(&profile->input->warnings, &runs_unplaced, cut,
+                     "runs of the branch list are not counted to their end: %" PRIu64
+                     " leave the code that is available, %" PRIu64
+                     " go on after an indirect branch, and %" PRIu64 " lack their bits",
+                     gaps[GAP_NO_CODE].count, gaps[GAP_UNKNOWN_PATH].count, gaps[GAP_BAD_PACKET].count);
+}
+
+bool profile_add_branch_list(struct taken_profile *profile, struct taken_error *err)
+{
+    if (!branch_list_visit(profile->input, &profile->selection, expand_message, profile,
+                           &profile->counts.health, err))
+        return false;
+    warn_of_cut_runs(profile);
+    profile->sources |= PROFILE_BRANCH_LIST;
+    return true;
 }

@@ -9,7 +9,7 @@ enum { SIMPLEPERF_ELF_FILE = 2 };
 
 typedef bool file_reader(struct recording *recording, struct cursor *section, struct embedded_file *file);
 
-static struct build_id build_id_of_hex(const char *text)
+struct build_id build_id_of_hex(const char *text)
 {
     struct build_id id = { 0 };
     for (; id.size < sizeof id.bytes && isxdigit((unsigned char)text[0]) && isxdigit((unsigned char)text[1]);
@@ -60,7 +60,8 @@ static bool read_old_simpleperf_file(struct recording *recording, struct cursor 
     return true;
 }
 
-static bool copy_simpleperf_file(struct arena *arena, const Simpleperf__FileFeature *message, struct embedded_file *file)
+static bool copy_simpleperf_file(struct arena *arena, const Simpleperf__FileFeature *message,
+                                 struct embedded_file *file)
 {
     file->text_address = message->min_vaddr;
     file->text_offset = message->elf_file ? message->elf_file->file_offset_of_min_vaddr : message->min_vaddr;
@@ -73,7 +74,8 @@ static bool copy_simpleperf_file(struct arena *arena, const Simpleperf__FileFeat
     return (file->path = arena_strdup(arena, message->path));
 }
 
-static bool read_simpleperf_file(struct recording *recording, struct cursor *section, struct embedded_file *file)
+static bool read_simpleperf_file(struct recording *recording, struct cursor *section,
+                                 struct embedded_file *file)
 {
     struct cursor entry = cursor_split(section, cursor_u32(section));
     Simpleperf__FileFeature *message = simpleperf__file_feature__unpack(NULL, entry.size, entry.data);

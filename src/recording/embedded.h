@@ -16,6 +16,9 @@ struct embedded_file {
     VEC(struct embedded_symbol) symbols;
 };
 
+/* Both write build IDs as text, which ends at the first character that is no hex digit. */
+struct build_id build_id_of_hex(const char *text);
+
 /* Fills recording->embedded from the feature sections. False when memory is out. */
 bool embedded_files_read(struct recording *recording);
 /* NULL if the recording has no table for this path. */

@@ -3,10 +3,12 @@
 #include "base/error.h"
 #include "base/options.h"
 #include "input/input.h"
+#include "profile/branch_list.h"
 #include "recording/record_dump.h"
 #include "trace/decoder.h"
 #include "trace/pt/dump.h"
 #include "trace/spe/dump.h"
+#include "view/dump_runs.h"
 #include "view/dump_trace.h"
 
 #include <inttypes.h>
@@ -58,7 +60,8 @@ bool taken_dump(struct taken_input *input, const struct taken_dump_options *opti
     bool records = parts & TAKEN_DUMP_RECORDS && recording->perf;
     bool packets = parts & TAKEN_DUMP_PACKETS && recording->streams.count;
     bool ranges = parts & TAKEN_DUMP_RANGES && recording->streams.count && trace_protocol_of(recording);
-    if (!records && !packets && !ranges)
+    bool runs = parts & TAKEN_DUMP_PACKETS && recording_has_branch_list(recording);
+    if (!records && !packets && !ranges && !runs)
         return fail_at(err, TAKEN_EMPTY, recording->path, TAKEN_NO_OFFSET,
                        "holds no %s; `taken info` says what it holds",
                        !copy.parts                  ? "records or packets"
@@ -69,6 +72,8 @@ bool taken_dump(struct taken_input *input, const struct taken_dump_options *opti
     writer_start(&writer, stream);
     if (records)
         recording_dump_records(recording, &writer);
+    if (runs && !dump_branch_list(input, &writer, err))
+        return false;
     bool ok = (!packets || dump_packets(input, &writer)) && (!ranges || dump_ranges(input, &writer));
     return writer_finish(&writer, err) && (ok || fail_no_memory(err));
 }

@@ -64,7 +64,8 @@ def test_simpleperf_atoms(taken, corpus, name, atoms):
 
 @pytest.fixture
 def snapshot(corpus, tmp_path):
-    folder = shutil.copytree(corpus / "coresight/pauth_lr", tmp_path / "snapshot", copy_function=shutil.copyfile)
+    folder = shutil.copytree(corpus / "coresight/pauth_lr", tmp_path / "snapshot",
+                             copy_function=shutil.copyfile)
     folder.chmod(0o755)
     return folder
 

@@ -27,7 +27,8 @@ int main(void)
 
 
 def counts(taken, *arguments):
-    rows = list(csv.reader(taken("report", "--by", "address", "--format", "csv", *arguments).stdout.splitlines()))
+    rows = list(
+        csv.reader(taken("report", "--by", "address", "--format", "csv", *arguments).stdout.splitlines()))
     return {(row[0], int(row[1], 16)): int(row[2]) for row in rows[1:]}
 
 
@@ -92,9 +93,11 @@ def test_a_list_made_without_the_binary_expands_the_same(taken, recorded, branch
 
 
 def test_a_list_of_one_binary(taken, recorded, tmp_path):
-    taken("profile", recorded.data, "--to", "branch-list", "--binary", recorded.binary, "-o", tmp_path / "list")
+    taken("profile", recorded.data, "--to", "branch-list", "--binary", recorded.binary, "-o",
+          tmp_path / "list")
     assert counts(taken, tmp_path / "list") == of_binary(recorded.counts, recorded.binary)
-    taken("profile", recorded.data, "--to", "branch-list", "--binary", "absent", "-o", tmp_path / "no", status=1)
+    taken("profile", recorded.data, "--to", "branch-list", "--binary", "absent", "-o", tmp_path / "no",
+          status=1)
     assert not (tmp_path / "no").exists()
 
 
@@ -106,7 +109,8 @@ def zstd(data):
 
 def new_form(messages, compressed, version=1):
     packed = [zstd(message) if compressed else message for message in messages]
-    return MAGIC + struct.pack("<IB", version, compressed) + b"".join(struct.pack("<I", len(m)) + m for m in packed)
+    return MAGIC + struct.pack("<IB", version, compressed) + b"".join(struct.pack("<I", len(m)) + m
+                                                                      for m in packed)
 
 
 @pytest.mark.parametrize("compressed", [False, True])
@@ -118,6 +122,21 @@ def test_the_new_form_sums_its_messages(taken, branch_list, tmp_path, compressed
     path.write_bytes(whole[:-9])
     assert counts(taken, path) == once
     assert "cut short" in taken("report", path, "--strict", status=3).stderr
+
+
+def dumped_runs(taken, path):
+    lines = taken("dump", path).stdout.splitlines()
+    return [line.split("\t") for line in lines if not line.startswith("#")]
+
+
+def test_a_list_is_written_again_with_equal_runs_summed(taken, branch_list, tmp_path):
+    taken("profile", branch_list, "--to", "branch-list", "-o", tmp_path / "copy")
+    assert (tmp_path / "copy").read_bytes() == branch_list.read_bytes()
+    (tmp_path / "new").write_bytes(new_form([branch_list.read_bytes()] * 3, True))
+    taken("profile", tmp_path / "new", "--to", "branch-list", "-o", tmp_path / "old")
+    assert (tmp_path / "old").read_bytes().startswith(field(1, MAGIC))
+    assert dumped_runs(taken, tmp_path / "old") == [
+        [address, str(3 * int(count)), atoms] for address, count, atoms in dumped_runs(taken, branch_list)]
 
 
 def test_the_old_form_compressed_or_damaged(taken, branch_list, tmp_path):
@@ -142,7 +161,8 @@ def varint(value):
 
 def test_thumb_barriers_and_waits_in_simpleperfs_own_layout(taken, tmp_path):
     source, binary = tmp_path / "thumb.s", tmp_path / "thumb"
-    source.write_text(".syntax unified\n.thumb\n.globl _start\n.thumb_func\n_start: nop\nisb\nwfi\nbne.w _start\nbx lr\n")
+    source.write_text(
+        ".syntax unified\n.thumb\n.globl _start\n.thumb_func\n_start: nop\nisb\nwfi\nbne.w _start\nbx lr\n")
     subprocess.run(["clang-19", "--target=armv7a-linux-gnueabi", "-nostdlib", "-static", "-fuse-ld=lld",
                     "-Wl,-Ttext=0x20000", source, "-o", binary], check=True)
     run = field(1, bytes([0b1011111])) + field(2, 7) + field(3, 5)
@@ -150,6 +170,7 @@ def test_thumb_barriers_and_waits_in_simpleperfs_own_layout(taken, tmp_path):
     (tmp_path / "list").write_bytes(field(1, MAGIC) + field(2, field(1, bytes(binary)) + field(3, address)))
     expected = {0x20000: 10, 0x20002: 10, 0x20006: 10, 0x20008: 10, 0x2000c: 5}
     assert counts(taken, tmp_path / "list") == {(str(binary), key): count for key, count in expected.items()}
+    assert dumped_runs(taken, tmp_path / "list") == [["0x20001", "5", "EEEEENE"]]
 
 
 def test_simpleperfs_files(taken, corpus, tmp_path):
@@ -158,6 +179,30 @@ def test_simpleperfs_files(taken, corpus, tmp_path):
     taken("profile", corpus / "simpleperf/perf_etm.data", "--to", "branch-list", "-o", tmp_path / "list")
     entry = field(1, 0x1000) + field(2, field(1, b"\7") + field(2, 3) + field(3, 1))
     assert field(3, entry) in (tmp_path / "list").read_bytes()
+    theirs = corpus / "simpleperf/old_branch_list.data"
+    taken("profile", theirs, "--to", "branch-list", "-o", tmp_path / "copy")
+    assert dumped_runs(taken, theirs) and dumped_runs(taken, tmp_path / "copy") == dumped_runs(taken, theirs)
+
+
+def test_no_run_is_made_without_a_mapping(taken, recorded, branch_list, tmp_path):
+    data = bytearray(recorded.data.read_bytes())
+    # In an MMAP2 record, the address lies 56 bytes before the path.
+    for path in re.finditer(re.escape(bytes(recorded.binary)) + b"\0", data):
+        if struct.unpack_from("<I", data, path.start() - 72) == (10,):
+            struct.pack_into("<Q", data, path.start() - 56, 1 << 40)
+    (tmp_path / "perf.data").write_bytes(data)
+    made = taken("profile", tmp_path / "perf.data", "--to", "branch-list", "-o", tmp_path / "list")
+    assert "maps nothing" in made.stderr
+    assert counts(taken, tmp_path / "list") == {
+        key: count for key, count in counts(taken, branch_list).items() if key[0] != str(recorded.binary)}
+
+
+@pytest.mark.parametrize("command, wanted", [
+    ("report --callers compare", "compare"), ("annotate compare", "ret"), ("script --itrace=c", "qsort"),
+    ("timeline --to folded", "main;"), ("analyze --arch neoverse-n1 --symbol main", "Ran 2,999 times"),
+    ("profile --binary program --to llvm -o -", "compare:"), ("info", "CoreSight")])
+def test_commands_read_arm_trace(taken, recorded, command, wanted):
+    assert wanted in taken(*command.split(), "-i", recorded.data, "--strict").stdout
 
 
 @pytest.mark.parametrize("register, value, words", [(0, 0x1041, "return stack"), (5, 32, "speculatively")])

@@ -28,7 +28,7 @@ void etm_emit_event(struct etm_decoder *decoder, struct trace_event event)
     struct trace_batch *batch = decoder->batch;
     if (!decoder->owner)
         return;
-    event.isa = decoder->flow.isa;
+    event.isa = (uint8_t)decoder->flow.isa;
     event.time_ns = decoder->time_ns;
     if (event.kind != EVENT_GAP)
         event.file_offset = etm_reader_file_offset(&decoder->reader);
