@@ -12,14 +12,21 @@ enum taken_layout {
 };
 
 /* What stands before each instruction. */
-enum taken_figure { TAKEN_FIGURE_LOCAL_PERCENT, TAKEN_FIGURE_GLOBAL_PERCENT, TAKEN_FIGURE_COUNT };
+enum taken_figure {
+    TAKEN_FIGURE_PERCENT,
+    TAKEN_FIGURE_COUNT,  /* executions, samples or SPE records */
+    TAKEN_FIGURE_PERIOD, /* the events that samples stand for; otherwise the count */
+};
 
 enum taken_annotate_flag {
     TAKEN_ANNOTATE_PLAIN = 1 << 0, /* only what perf would show: no executions, loops or other notes */
     TAKEN_ANNOTATE_NO_SOURCE = 1 << 1,
-    TAKEN_ANNOTATE_NEWER_SOURCE = 1 << 2, /* show source even if it is newer than its binary */
-    TAKEN_ANNOTATE_BYTES = 1 << 3,        /* show each instruction's encoding */
-    TAKEN_ANNOTATE_COLOUR = 1 << 4,
+    TAKEN_ANNOTATE_NEWER_SOURCE = 1 << 2,    /* show source even if it is newer than its binary */
+    TAKEN_ANNOTATE_BYTES = 1 << 3,           /* show each instruction's encoding */
+    TAKEN_ANNOTATE_ONLY_EXECUTED = 1 << 4,   /* leave out instructions without a count */
+    TAKEN_ANNOTATE_GLOBAL_PERCENT = 1 << 5,  /* percentages of the profile, not of the function */
+    TAKEN_ANNOTATE_PERCENT_OF_HITS = 1 << 6, /* percentages of samples, not of their periods */
+    TAKEN_ANNOTATE_FULL_PATHS = 1 << 7,      /* of source files */
 };
 
 struct taken_annotate_options {
@@ -37,7 +44,8 @@ struct taken_annotate_options {
     enum taken_layout layout;
     enum taken_figure figure;
     enum taken_format format; /* CSV and JSON have a row for each instruction */
-    uint64_t flags;           /* enum taken_annotate_flag */
+    uint32_t flags;           /* enum taken_annotate_flag */
+    uint32_t colour;
 };
 
 /* Writes the chosen functions, hottest first. Fails with TAKEN_NOT_FOUND, and near names, if none of them
@@ -47,8 +55,9 @@ TAKEN_API bool taken_annotate(const struct taken_profile *profile,
                               struct taken_error *err);
 
 /* Writes one self-contained page to `path`, whole or not at all. The page stays under 20 MB, and says what it
- * leaves out for that. Layout, figure and format do not apply. */
-TAKEN_API bool taken_write_page(const struct taken_profile *profile,
+ * leaves out for that. Of the options, layout, figure, format and colour do not apply, nor do flags other
+ * than those for source and ONLY_EXECUTED. */
+TAKEN_API bool taken_page_write(const struct taken_profile *profile,
                                 const struct taken_annotate_options *options, const char *path,
                                 struct taken_error *err);
 

@@ -9,8 +9,9 @@ static struct text_list functions, binaries;
 static const char *event;
 static uint64_t limit = UINT64_MAX;
 static double least_percent;
-static bool stdio, stdio2, counts, shows_samples, bytes;
+static bool stdio, stdio2, counts, shows_samples, shows_period, bytes, only_executed, full_paths;
 static int percent_type;
+enum { LOCAL, GLOBAL, LOCAL_PERIOD, GLOBAL_PERIOD, LOCAL_HITS, GLOBAL_HITS };
 
 static const struct cli_option options[] = {
     { "symbol", 's', "NAME", "annotate this function, by name or shell pattern; may be repeated",
@@ -26,13 +27,27 @@ static const struct cli_option options[] = {
     { "counts", 0, NULL, "add executions, loops and the other notes to --stdio or --stdio2",
       .flag = &counts },
     { "percent-type", 0, "TYPE",
-      "percentages of the function (local, the default) or of the profile (global)", .choice = &percent_type,
+      "percentages of the function (local, the default) or of the profile (global); with -hits, of samples "
+      "and not of their periods",
+      .choice = &percent_type,
       .choices = (const char *const[]){ "local", "global", "local-period", "global-period", "local-hits",
                                         "global-hits", NULL } },
     { "show-nr-samples", 'n', NULL, "show counts in place of percentages", .flag = &shows_samples,
       .perf_key = "annotate.show_nr_samples" },
+    { "show-total-period", 0, NULL, "show the events that samples stand for in place of percentages",
+      .flag = &shows_period, .perf_key = "annotate.show_total_period" },
+    { "only-executed", 0, NULL, "leave out instructions that never ran or were never sampled",
+      .flag = &only_executed },
     { "asm-raw", 0, NULL, "show each instruction's bytes", .flag = &bytes },
+    { "full-paths", 'P', NULL, "show the whole path of source files", .flag = &full_paths },
     { "event", 'e', "NAME", "count the samples of this event, and no trace", .text = &event },
+    { "itrace", 0, "LETTERS", "accepted for perf's sake: every instruction is counted, as with i1i",
+      .text = &(const char *){ NULL }, .implied = "" },
+    { "symbols", 'S', .list = &functions, .split = true },
+    /* perf's, for what taken always does. */
+    { "print-line", 'l', .flag = &(bool){ false } },
+    { "force", 'f', .flag = &(bool){ false } },
+    { "skip-missing", .flag = &(bool){ false } },
     { 0 },
 };
 
@@ -50,6 +65,7 @@ static bool names_input(const char *operand)
 static struct taken_annotate_options chosen_options(struct text_list symbols)
 {
     bool like_perf = stdio || stdio2;
+    bool is_global = percent_type == GLOBAL || percent_type == GLOBAL_PERIOD || percent_type == GLOBAL_HITS;
     struct taken_annotate_options annotate = shared.listing;
     annotate.functions = symbols.items;
     annotate.function_count = symbols.count;
@@ -58,12 +74,16 @@ static struct taken_annotate_options chosen_options(struct text_list symbols)
     annotate.limit = limit != UINT64_MAX ? limit : like_perf || symbols.count ? 0 : HOTTEST_FUNCTIONS;
     annotate.least_percent = least_percent;
     annotate.layout = stdio && !stdio2 ? TAKEN_LAYOUT_STDIO : TAKEN_LAYOUT_STDIO2;
-    annotate.figure = shows_samples      ? TAKEN_FIGURE_COUNT
-                      : percent_type % 2 ? TAKEN_FIGURE_GLOBAL_PERCENT
-                                         : TAKEN_FIGURE_LOCAL_PERCENT;
+    annotate.figure = shows_period    ? TAKEN_FIGURE_PERIOD
+                      : shows_samples ? TAKEN_FIGURE_COUNT
+                                      : TAKEN_FIGURE_PERCENT;
     annotate.format = shared.format;
     annotate.flags |= (like_perf && !counts ? TAKEN_ANNOTATE_PLAIN : 0) | (bytes ? TAKEN_ANNOTATE_BYTES : 0) |
-                      (shared.colour ? TAKEN_ANNOTATE_COLOUR : 0);
+                      (only_executed ? TAKEN_ANNOTATE_ONLY_EXECUTED : 0) |
+                      (is_global ? TAKEN_ANNOTATE_GLOBAL_PERCENT : 0) |
+                      (percent_type >= LOCAL_HITS ? TAKEN_ANNOTATE_PERCENT_OF_HITS : 0) |
+                      (full_paths ? TAKEN_ANNOTATE_FULL_PATHS : 0);
+    annotate.colour = shared.colour;
     return annotate;
 }
 

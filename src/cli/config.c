@@ -1,6 +1,7 @@
 /* Defaults for options, from perf's configuration and from taken's own. */
 #include "cli.h"
 
+#include <ctype.h>
 #include <ini.h>
 #include <stdlib.h>
 #include <string.h>
@@ -16,6 +17,7 @@ struct reading {
     const char *path;
     FILE *stream;
     unsigned line;
+    bool within_line; /* a setting follows its section on the same line */
 };
 
 static void warn(const struct reading *reading, unsigned line, const char *problem)
@@ -26,20 +28,29 @@ static void warn(const struct reading *reading, unsigned line, const char *probl
 }
 
 /* Without its indentation, which inih would take for the continuation of a value, and with = after a bare
- * name, which means true. */
+ * name, which means true. A section and a setting on one line are given as two. */
 static char *read_line(char *line, int capacity, void *context)
 {
     struct reading *reading = context;
     int used = 0, next;
-    while ((next = getc(reading->stream)) != EOF && next != '\n' && next != '\r')
-        if (used < capacity - (int)sizeof "=true" && (used || (next != ' ' && next != '\t')))
+    bool after_section = false;
+    reading->line += !reading->within_line;
+    while ((next = getc(reading->stream)) != EOF && next != '\n' && next != '\r') {
+        if (after_section && isalpha(next))
+            break;
+        after_section = next == ']' ? used && *line == '[' && !memchr(line, ']', (size_t)used)
+                                    : after_section && isblank(next);
+        if (used < capacity - (int)sizeof "=true" && (used || !isblank(next)))
             line[used++] = (char)next;
+    }
+    reading->within_line = isalpha(next);
+    if (reading->within_line)
+        ungetc(next, reading->stream);
     if (next == '\r' && (next = getc(reading->stream)) != '\n')
         ungetc(next, reading->stream);
     line[used] = '\0';
     if (used && !strpbrk(line, "=:[#;") && (unsigned char)*line < 0x80)
         memcpy(line + used, "=true", sizeof "=true");
-    reading->line++;
     return used || next != EOF ? line : NULL;
 }
 
@@ -61,11 +72,34 @@ static char *unquoted(const char *value)
     return cli_allocated(strndup(value, size));
 }
 
-static void remember(struct reading *reading, size_t index, const char *value)
+/* perf hands a list of words to objdump, such as "intel,addr64". Returns the last that is a choice, or NULL.
+ */
+static const char *choice_among(char *words, const char *const *choices)
+{
+    const char *chosen = NULL;
+    for (const char *word; (word = strsep(&words, ", "));)
+        for (size_t i = 0; choices[i]; i++)
+            if (strcasecmp(word, choices[i]) == 0)
+                chosen = choices[i];
+    return chosen;
+}
+
+static void remember(struct reading *reading, size_t index, const char *written)
 {
     struct setting *setting = &reading->settings[index];
+    const char *const *choices = reading->listed[index].option.choices;
+    char *value = unquoted(written);
+    if (reading->is_perfs && choices) {
+        const char *chosen = choice_among(value, choices);
+        free(value);
+        if (!chosen) {
+            warn(reading, reading->line, "taken has no use for this value, so the line is ignored");
+            return;
+        }
+        value = cli_allocated(strdup(chosen));
+    }
     free(setting->value);
-    setting->value = unquoted(value);
+    setting->value = value;
     snprintf(setting->origin, sizeof setting->origin, "%.200s:%u", reading->path, reading->line);
 }
 

@@ -128,7 +128,7 @@ static bool write_page(struct taken_input *input, struct taken_error *err)
     page.limit = report.limit;
     page.least_percent = report.least_percent;
     struct taken_profile *profile = taken_profile_build(input, &wanted, err);
-    bool ok = profile && taken_write_page(profile, &page, page_path, err);
+    bool ok = profile && taken_page_write(profile, &page, page_path, err);
     taken_profile_free(profile);
     return ok;
 }

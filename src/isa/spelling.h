@@ -14,6 +14,12 @@ void x86_speller_init(struct x86_speller *speller, bool intel);
 bool x86_spell(const struct x86_speller *speller, enum isa isa, const uint8_t *bytes,
                const struct instruction *instruction, uint64_t address, struct instruction_text *text);
 
+enum { LONGEST_X86_MNEMONIC = 32 };
+
+/* The name that GNU tools give an instruction, without its prefixes. False to leave it as Zydis prints it. */
+bool x86_mnemonic(const ZydisDecodedInstruction *decoded, const ZydisDecodedOperand *operands, bool intel,
+                  char out[LONGEST_X86_MNEMONIC]);
+
 /* Zeroed, it is ready. */
 struct arm_speller {
     bool tried_loading;

@@ -16,6 +16,7 @@ void x86_speller_init(struct x86_speller *speller, bool intel)
         { ZYDIS_FORMATTER_PROP_ADDR_PADDING_ABSOLUTE, ZYDIS_PADDING_DISABLED },
         { ZYDIS_FORMATTER_PROP_DISP_PADDING, ZYDIS_PADDING_DISABLED },
         { ZYDIS_FORMATTER_PROP_IMM_PADDING, ZYDIS_PADDING_DISABLED },
+        { ZYDIS_FORMATTER_PROP_IMM_SIGNEDNESS, ZYDIS_SIGNEDNESS_UNSIGNED },
     };
     speller->intel = intel;
     ZydisFormatterInit(&speller->formatter, intel ? ZYDIS_FORMATTER_STYLE_INTEL : ZYDIS_FORMATTER_STYLE_ATT);
@@ -43,8 +44,9 @@ static void append(char *text, size_t capacity, const char *more)
     text[used + size] = '\0';
 }
 
-/* Operands are joined by a bare comma, as objdump and perf join them. */
-static void join_tokens(ZydisFormatterTokenConst *token, bool starred, struct instruction_text *text)
+/* Operands are joined by a bare comma, as objdump and perf join them. `mnemonic` may be NULL. */
+static void join_tokens(ZydisFormatterTokenConst *token, const char *mnemonic, bool starred,
+                        struct instruction_text *text)
 {
     bool in_operands = false, past_mnemonic = false;
     ZydisTokenType type, previous = ZYDIS_TOKEN_INVALID;
@@ -55,7 +57,8 @@ static void join_tokens(ZydisFormatterTokenConst *token, bool starred, struct in
             in_operands = true;
             append(text->operands, sizeof text->operands, starred ? "*" : "");
         } else if (!in_operands) {
-            append(text->mnemonic, sizeof text->mnemonic, value);
+            append(text->mnemonic, sizeof text->mnemonic,
+                   mnemonic && type == ZYDIS_TOKEN_MNEMONIC ? mnemonic : value);
         } else if (type != ZYDIS_TOKEN_WHITESPACE || previous != ZYDIS_TOKEN_DELIMITER) {
             append(text->operands, sizeof text->operands, value);
         }
@@ -84,7 +87,7 @@ bool x86_spell(const struct x86_speller *speller, enum isa isa, const uint8_t *b
     ZydisDecodedInstruction decoded;
     ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
     ZydisFormatterTokenConst *tokens;
-    char buffer[512];
+    char buffer[512], mnemonic[LONGEST_X86_MNEMONIC];
     if (!decode(isa, bytes, instruction->length, &decoded, operands))
         return false;
     /* The register field of a long NOP means nothing, and no assembler takes it. */
@@ -98,7 +101,8 @@ bool x86_spell(const struct x86_speller *speller, enum isa isa, const uint8_t *b
     bool is_transfer = decoded.mnemonic == ZYDIS_MNEMONIC_JMP || decoded.mnemonic == ZYDIS_MNEMONIC_CALL;
     bool is_indirect =
         operands[0].type == ZYDIS_OPERAND_TYPE_REGISTER || operands[0].type == ZYDIS_OPERAND_TYPE_MEMORY;
-    join_tokens(tokens, !speller->intel && is_transfer && is_indirect, text);
+    bool is_renamed = x86_mnemonic(&decoded, operands, speller->intel, mnemonic);
+    join_tokens(tokens, is_renamed ? mnemonic : NULL, !speller->intel && is_transfer && is_indirect, text);
     find_reference(&decoded, operands, address, text);
     return true;
 }

@@ -24,7 +24,9 @@ static bool add_listings(struct annotation *annotation, struct writer *writer, s
         if (!annotation_lists(annotation, row))
             continue;
         struct listing listing;
-        ok = listing_build(&listing, &annotation->annotator, row) || fail_no_memory(err);
+        ok = listing_build(&listing, &annotation->annotator, row,
+                           options->flags & TAKEN_ANNOTATE_ONLY_EXECUTED) ||
+             fail_no_memory(err);
         if (ok && options->format == TAKEN_FORMAT_TEXT) {
             write_string(writer, listed && !(options->flags & TAKEN_ANNOTATE_PLAIN) ? "\n" : "");
             layout_write(annotation, &listing, writer);

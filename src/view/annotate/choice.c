@@ -74,17 +74,35 @@ static void suggest(const struct taken_profile *profile, const char *wanted, cha
     breakdown_free(&all);
 }
 
-static bool fail_unmatched(const struct annotation *annotation, struct taken_error *err)
+static bool fail_unmatched(const struct annotation *annotation, const char *name, struct taken_error *err)
 {
     const struct taken_annotate_options *options = &annotation->options;
-    if (!options->function_count)
-        return fail_with(err, TAKEN_NOT_FOUND,
-                         "no binary that ran matches --dsos; `taken info` lists those that did");
     char near[700] = "";
-    suggest(annotation->annotator.profile, options->functions[0], near, sizeof near);
-    return fail_with(err, TAKEN_NOT_FOUND, "no function '%.200s' ran%s; %s%s", options->functions[0],
+    suggest(annotation->annotator.profile, name, near, sizeof near);
+    return fail_with(err, TAKEN_NOT_FOUND, "no function '%.200s' ran%s; %s%s", name,
                      options->binary_count ? " in the chosen binaries" : "",
                      *near ? "near names: " : "`taken report` lists those that did", near);
+}
+
+static bool is_among_rows(const struct annotation *annotation, const char *name)
+{
+    struct breakdown_filter filter = { .functions = &name, .function_count = 1 };
+    vec_each(row, &annotation->functions.rows)
+        if (breakdown_filter_admits(&filter, program_image(annotation->annotator.input->program, row->image),
+                                    row->address))
+            return true;
+    return false;
+}
+
+static bool require_matches(const struct annotation *annotation, struct taken_error *err)
+{
+    const struct taken_annotate_options *options = &annotation->options;
+    for (size_t i = 0; i < options->function_count; i++)
+        if (!is_among_rows(annotation, options->functions[i]))
+            return fail_unmatched(annotation, options->functions[i], err);
+    return annotation->functions.rows.count ||
+           fail_with(err, TAKEN_NOT_FOUND,
+                     "no binary that ran matches --dsos; `taken info` lists those that did");
 }
 
 static bool add_memory(struct annotator *annotator, struct taken_error *err)
@@ -137,8 +155,8 @@ bool annotation_open(struct annotation *annotation, const struct taken_profile *
     annotator->sources.prefix_strip = options->source_prefix_strip;
     annotator->sources.shows_newer = options->flags & TAKEN_ANNOTATE_NEWER_SOURCE;
     warn_of_invented_time(profile);
-    if (!annotation->functions.rows.count)
-        return fail_unmatched(annotation, err);
+    if (!require_matches(annotation, err))
+        return false;
     return options->flags & TAKEN_ANNOTATE_PLAIN ||
            (add_memory(annotator, err) && add_hot_loops(annotation, err));
 }

@@ -25,19 +25,48 @@ const char *mark_arrow(enum mark mark)
     return arrows[mark];
 }
 
+static uint64_t total_count(const struct breakdown_sums *sums, enum profile_measure measure)
+{
+    return measure == MEASURE_INSTRUCTIONS ? sums->instructions : sums->samples;
+}
+
 double layout_percent(const struct annotation *annotation, const struct listing *listing,
                       const struct listed_instruction *line)
 {
     enum profile_measure measure = annotation->annotator.measure;
-    bool global = annotation->options.figure == TAKEN_FIGURE_GLOBAL_PERCENT;
-    uint64_t whole = breakdown_heat(global ? &annotation->functions.total : &listing->sums, measure);
-    return whole ? 100 * (double)listing_heat(line, measure) / (double)whole : 0;
+    uint32_t flags = annotation->options.flags;
+    const struct breakdown_sums *sums =
+        flags & TAKEN_ANNOTATE_GLOBAL_PERCENT ? &annotation->functions.total : &listing->sums;
+    bool of_hits = flags & TAKEN_ANNOTATE_PERCENT_OF_HITS;
+    uint64_t part = of_hits ? listing_count(line, measure) : listing_heat(line, measure);
+    uint64_t whole = of_hits ? total_count(sums, measure) : breakdown_heat(sums, measure);
+    return whole ? 100 * (double)part / (double)whole : 0;
 }
 
 static uint64_t count_of(const struct printer *printer, const struct listed_instruction *line)
 {
-    return printer->annotation->annotator.measure == MEASURE_INSTRUCTIONS ? line->count.executions
-                                                                          : line->count.samples;
+    return listing_count(line, printer->annotation->annotator.measure);
+}
+
+/* Fills at most LONGEST_NUMBER bytes, and returns how many. */
+static size_t format_figure(const struct printer *printer, const struct listed_instruction *line,
+                            char *digits)
+{
+    const struct annotation *annotation = printer->annotation;
+    switch (annotation->options.figure) {
+    case TAKEN_FIGURE_COUNT:
+        return format_decimal(digits, count_of(printer, line));
+    case TAKEN_FIGURE_PERIOD:
+        return format_decimal(digits, listing_heat(line, annotation->annotator.measure));
+    default:
+        return format_hundredths(digits, layout_percent(annotation, printer->listing, line));
+    }
+}
+
+static const char *figure_heading(const struct printer *printer)
+{
+    enum taken_figure figure = printer->annotation->options.figure;
+    return figure == TAKEN_FIGURE_COUNT ? "Samples" : figure == TAKEN_FIGURE_PERIOD ? " Period" : "Percent";
 }
 
 static const char *count_heading(const struct printer *printer)
@@ -54,17 +83,17 @@ static void measure(struct printer *printer)
     char digits[LONGEST_NUMBER];
     uint64_t most = 0, end = 0;
     printer->mnemonic_width = LEAST_MNEMONIC_WIDTH;
+    printer->figure_width = printer->has_labels ? 6 : 8;
     vec_each(line, &listing->lines) {
         size_t width = printer->has_labels ? strlen(line->text.mnemonic) : 0;
         printer->mnemonic_width = MAX(printer->mnemonic_width, MIN(width, MOST_MNEMONIC_WIDTH));
         most = MAX(most, count_of(printer, line));
         end = line->count.address;
+        if (printer->annotation->options.figure != TAKEN_FIGURE_PERCENT)
+            printer->figure_width = MAX(printer->figure_width, format_figure(printer, line, digits));
     }
     printer->label_base = printer->has_labels && listing->routine.is_function ? listing->routine.address : 0;
     printer->label_width = format_hex(digits, end - printer->label_base) + (printer->has_labels ? 1 : 3);
-    printer->figure_width = printer->has_labels ? 6 : 8;
-    if (printer->annotation->options.figure == TAKEN_FIGURE_COUNT)
-        printer->figure_width = MAX(printer->figure_width, format_decimal(digits, most));
     if (printer->has_notes)
         printer->count_width = 2 + MAX(strlen(count_heading(printer)), format_grouped(digits, most));
 }
@@ -92,7 +121,7 @@ static void write_margin(const struct printer *printer)
 static void write_total(const struct printer *printer, const struct breakdown_sums *sums)
 {
     enum profile_measure measure = printer->annotation->annotator.measure;
-    write_grouped(printer->writer, measure == MEASURE_INSTRUCTIONS ? sums->instructions : sums->samples);
+    write_grouped(printer->writer, total_count(sums, measure));
     write_format(printer->writer, " %s", measure_name(measure));
 }
 
@@ -110,22 +139,23 @@ static void write_perf_summary(const struct printer *printer)
     enum profile_measure measure = annotation->annotator.measure;
     const struct breakdown_sums *sums =
         printer->has_labels ? &annotation->functions.total : &printer->listing->sums;
-    uint64_t count = measure == MEASURE_INSTRUCTIONS ? sums->instructions : sums->samples;
-    const char *scope = annotation->options.figure == TAKEN_FIGURE_GLOBAL_PERCENT ? "global" : "local";
+    uint64_t count = total_count(sums, measure);
+    const char *scope = annotation->options.flags & TAKEN_ANNOTATE_GLOBAL_PERCENT ? "global" : "local";
+    const char *basis = annotation->options.flags & TAKEN_ANNOTATE_PERCENT_OF_HITS ? "hits" : "period";
     struct writer *writer = printer->writer;
     if (printer->has_labels) {
         write_format(writer, "Samples: %" PRIu64 " of event '", count);
         write_terminal(writer, event_name(printer));
-        write_format(writer, "', Event count (approx.): %" PRIu64 ", [percent: %s period]\n",
-                     breakdown_heat(sums, measure), scope);
+        write_format(writer, "', Event count (approx.): %" PRIu64 ", [percent: %s %s]\n",
+                     breakdown_heat(sums, measure), scope, basis);
         return;
     }
     write_format(writer, "%*s |\tSource code & Disassembly of ",
-                 (int)(printer->figure_width + printer->count_width), "Percent");
+                 (int)(printer->figure_width + printer->count_width), figure_heading(printer));
     write_terminal(writer, basename(image_path(printer->listing->image)));
     write_string(writer, " for ");
     write_terminal(writer, event_name(printer));
-    write_format(writer, " (%" PRIu64 " samples, percent: %s period)\n", count, scope);
+    write_format(writer, " (%" PRIu64 " samples, percent: %s %s)\n", count, scope, basis);
     write_string(writer,
                  "--------------------------------------------------------------------------------\n");
 }
@@ -150,7 +180,7 @@ static void write_title(const struct printer *printer)
         write_terminal(writer, profile_origin(annotation->annotator.profile, &printer->listing->text));
         write_string(writer, "\n\n");
     }
-    write_string(writer, annotation->options.figure == TAKEN_FIGURE_COUNT ? "Samples" : "Percent");
+    write_string(writer, figure_heading(printer));
     if (printer->has_notes)
         write_right(writer, count_heading(printer), strlen(count_heading(printer)),
                     printer->figure_width + printer->count_width - strlen("Percent"));
@@ -190,9 +220,10 @@ static bool same_inlining(const struct printer *printer, const struct source_fra
     return depth == printer->depth;
 }
 
-static void write_place(const struct printer *printer, const char *file, uint32_t line)
+static void write_place(const struct printer *printer, const char *file, uint32_t line, bool whole_path)
 {
-    write_terminal(printer->writer, file);
+    whole_path |= (printer->annotation->options.flags & TAKEN_ANNOTATE_FULL_PATHS) != 0;
+    write_terminal(printer->writer, whole_path ? file : basename(file));
     write_char(printer->writer, ':');
     write_decimal(printer->writer, line);
 }
@@ -209,7 +240,7 @@ static void write_inlining(const struct printer *printer, const struct source_fr
         write_string(printer->writer, "()");
         if (i && frames[i].file) {
             write_string(printer->writer, " at ");
-            write_place(printer, basename(frames[i].file), frames[i].line);
+            write_place(printer, frames[i].file, frames[i].line, false);
         }
     }
     write_char(printer->writer, ':');
@@ -223,7 +254,7 @@ static void write_source_line(const struct printer *printer, const struct source
     const char *text = file ? source_line(file, frame->line, &printer->listing->text) : NULL;
     write_margin(printer);
     start_colour(printer, "\033[36m");
-    write_place(printer, text ? basename(frame->file) : frame->file, frame->line);
+    write_place(printer, frame->file, frame->line, !text);
     if (file && file->state == SOURCE_NEWER)
         write_format(printer->writer, " (%s)", source_remark(file));
     if (text && text[strspn(text, " ")]) {
@@ -253,9 +284,7 @@ static void write_figures(const struct printer *printer, const struct listed_ins
     char digits[LONGEST_NUMBER];
     uint64_t count = count_of(printer, line);
     double percent = layout_percent(printer->annotation, printer->listing, line);
-    size_t size = printer->annotation->options.figure == TAKEN_FIGURE_COUNT
-                      ? format_decimal(digits, count)
-                      : format_hundredths(digits, percent);
+    size_t size = format_figure(printer, line, digits);
     start_colour(printer, heat_colour(percent));
     write_right(printer->writer, digits, count || !printer->has_labels ? size : 0, printer->figure_width);
     write_right(printer->writer, digits, count && printer->has_notes ? format_grouped(digits, count) : 0,
@@ -300,7 +329,7 @@ static size_t write_operands(const struct printer *printer, const struct listed_
         write_string(writer, text->operands);
         return strlen(text->operands);
     }
-    bool is_label = printer->has_labels && line->target_line != NO_LINE;
+    bool is_label = printer->has_labels && line->stays;
     const char *place = is_label ? NULL : place_of(printer, line->decoded.target);
     char digits[LONGEST_NUMBER];
     size_t size = place && printer->has_labels
@@ -369,14 +398,14 @@ static void write_instruction(const struct printer *printer, const struct listed
 
 void layout_write(struct annotation *annotation, struct listing *listing, struct writer *writer)
 {
-    uint64_t flags = annotation->options.flags;
+    uint32_t flags = annotation->options.flags;
     struct printer printer = {
         .annotation = annotation,
         .listing = listing,
         .writer = writer,
         .has_labels = annotation->options.layout == TAKEN_LAYOUT_STDIO2,
         .has_notes = !(flags & TAKEN_ANNOTATE_PLAIN),
-        .colour = flags & TAKEN_ANNOTATE_COLOUR,
+        .colour = annotation->options.colour,
     };
     measure(&printer);
     write_heading(&printer);

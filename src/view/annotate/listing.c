@@ -143,8 +143,12 @@ static void link_branches(struct listing *listing, const struct count_part *part
     vec_each(line, &listing->lines) {
         if (!line->decoded.branch)
             continue;
-        if (line->decoded.branch == BRANCH_JUMP && !line->decoded.indirect)
+        if (line->decoded.branch == BRANCH_JUMP && !line->decoded.indirect) {
             line->target_line = listing_line_at(listing, line->decoded.target);
+            line->stays =
+                line->target_line != NO_LINE ||
+                (listing->routine.is_function && routine_holds(&listing->routine, line->decoded.target));
+        }
         mark_target(listing, line->target_line);
         attach_edges(listing, line, part);
     }
@@ -158,14 +162,15 @@ static const struct count_part *part_of(const struct counts *counts, uint32_t im
     return NULL;
 }
 
-bool listing_build(struct listing *listing, struct annotator *annotator, const struct breakdown_row *row)
+bool listing_build(struct listing *listing, struct annotator *annotator, const struct breakdown_row *row,
+                   bool only_executed)
 {
     const struct routine *routine = &row->routine;
     *listing = (struct listing){
         .image = program_image(annotator->input->program, row->image),
         .routine = *routine,
         .sums = row->sums,
-        .only_executed = !routine->is_function || routine->size > LONGEST_LISTED_FUNCTION,
+        .only_executed = only_executed || !routine->is_function || routine->size > LONGEST_LISTED_FUNCTION,
     };
     listing->name = routine_name(routine, listing->image, &listing->text);
     const struct count_part *part = part_of(annotator->counts, row->image);
@@ -196,7 +201,7 @@ enum mark listing_mark(const struct listed_instruction *line)
 {
     switch (line->decoded.branch) {
     case BRANCH_JUMP:
-        if (line->target_line == NO_LINE)
+        if (!line->stays)
             return MARK_CALL;
         return line->decoded.target > line->count.address ? MARK_DOWN : MARK_UP;
     case BRANCH_CALL:
@@ -211,6 +216,11 @@ enum mark listing_mark(const struct listed_instruction *line)
     default:
         return MARK_NONE;
     }
+}
+
+uint64_t listing_count(const struct listed_instruction *line, enum profile_measure measure)
+{
+    return measure == MEASURE_INSTRUCTIONS ? line->count.executions : line->count.samples;
 }
 
 uint64_t listing_heat(const struct listed_instruction *line, enum profile_measure measure)

@@ -36,6 +36,7 @@ struct listed_instruction {
     uint64_t taken;
     uint64_t loop_entries; /* how often the loop that it heads was entered; 0 if it heads none */
     uint32_t target_line;  /* where it jumps within the listing, or NO_LINE */
+    bool stays;            /* it jumps within the function, if perhaps to no listed instruction */
     bool is_target;
     struct note *notes;
 };
@@ -45,7 +46,7 @@ struct listing {
     struct routine routine;
     const char *name;
     struct breakdown_sums sums;
-    bool only_executed;                   /* the code has no known bounds, or is too long to list whole */
+    bool only_executed;                   /* by request, or the code has no known bounds, or is too long */
     VEC(struct listed_instruction) lines; /* by address; they overlap where a jump skips a prefix */
     struct arena text;
     bool out_of_memory;
@@ -75,11 +76,14 @@ const char *annotator_place(struct annotator *annotator, uint32_t image, uint64_
 
 /* Lists the function of a row, whose image is ready. False when memory is out; free the listing either way.
  */
-bool listing_build(struct listing *listing, struct annotator *annotator, const struct breakdown_row *row);
+bool listing_build(struct listing *listing, struct annotator *annotator, const struct breakdown_row *row,
+                   bool only_executed);
 void listing_free(struct listing *listing);
 /* The index of the instruction at an address, or NO_LINE. */
 uint32_t listing_line_at(const struct listing *listing, uint64_t address);
 enum mark listing_mark(const struct listed_instruction *line);
+/* Executions, samples or SPE records. */
+uint64_t listing_count(const struct listed_instruction *line, enum profile_measure measure);
 /* The instruction's share of what percentages are taken of. */
 uint64_t listing_heat(const struct listed_instruction *line, enum profile_measure measure);
 

@@ -9,13 +9,13 @@
 
 enum { MOST_TARGETS = 8 };
 
-struct grouped {
+struct number_text {
     char text[LONGEST_NUMBER];
 };
 
-static struct grouped grouped(uint64_t number)
+static struct number_text grouped(uint64_t number)
 {
-    struct grouped digits = { 0 };
+    struct number_text digits = { 0 };
     format_grouped(digits.text, number);
     return digits;
 }
@@ -23,6 +23,22 @@ static struct grouped grouped(uint64_t number)
 static double ratio(uint64_t part, uint64_t whole)
 {
     return whole ? (double)part / (double)whole : 0;
+}
+
+/* Rounding never makes a rare outcome look impossible, or a usual one certain. */
+static struct number_text share(uint64_t part, uint64_t whole)
+{
+    struct number_text digits;
+    double percent = 100 * ratio(part, whole);
+    bool is_tiny = part && percent < 0.1, is_nearly_all = part < whole && percent > 99.9;
+    snprintf(digits.text, sizeof digits.text, "%s%.1f%%",
+             is_tiny         ? "<"
+             : is_nearly_all ? ">"
+                             : "",
+             is_tiny         ? 0.1
+             : is_nearly_all ? 99.9
+                             : percent);
+    return digits;
 }
 
 static struct note *add_note(struct listing *listing, struct listed_instruction *line, enum note_kind kind,
@@ -70,13 +86,13 @@ static void note_outcome(struct listing *listing, struct listed_instruction *lin
     if (line->decoded.conditional && executions && !taken)
         add_note(listing, line, NOTE_REMARK, "never taken");
     else if (line->decoded.conditional && executions)
-        add_note(listing, line, NOTE_REMARK, "taken %.1f%% (%s)", 100 * ratio(taken, executions),
+        add_note(listing, line, NOTE_REMARK, "taken %s (%s)", share(taken, executions).text,
                  grouped(taken).text);
     for (size_t i = 0; i < line->edge_count; i++)
         mispredicts += line->edges[i].mispredicts;
     if (mispredicts)
-        add_note(listing, line, NOTE_REMARK, "mispredicted %.1f%% when taken",
-                 100 * ratio(mispredicts, line->taken));
+        add_note(listing, line, NOTE_REMARK, "mispredicted %s when taken",
+                 share(mispredicts, line->taken).text);
 }
 
 static void note_target(struct listing *listing, struct annotator *annotator, struct listed_instruction *line,
@@ -87,7 +103,7 @@ static void note_target(struct listing *listing, struct annotator *annotator, st
     if (!place)
         place = arena_printf(&listing->text, "%s+0x%" PRIx64, binary, edge->to);
     struct note *note =
-        add_note(listing, line, NOTE_TARGET, "%5.1f%% to %s (%s)", 100 * ratio(edge->count, line->taken),
+        add_note(listing, line, NOTE_TARGET, "%6s to %s (%s)", share(edge->count, line->taken).text,
                  place ? place : "", grouped(edge->count).text);
     if (note) {
         note->image = edge->to_image;
@@ -118,8 +134,8 @@ static void note_targets(struct listing *listing, struct annotator *annotator,
     }
     struct note *note = NULL;
     if (line->edge_count > MOST_TARGETS)
-        note = add_note(listing, line, NOTE_TARGET, "%5.1f%% to %zu more (%s)",
-                        100 * ratio(rest, line->taken), line->edge_count - MOST_TARGETS, grouped(rest).text);
+        note = add_note(listing, line, NOTE_TARGET, "%6s to %zu more (%s)", share(rest, line->taken).text,
+                        line->edge_count - MOST_TARGETS, grouped(rest).text);
     if (note)
         note->image = NO_IMAGE;
 }
@@ -150,12 +166,12 @@ static void note_misses(struct listing *listing, struct listed_instruction *line
     const struct mem_instruction *sampled =
         mem_instruction_at(mem, image_index(listing->image), line->count.address);
     if (sampled && line->decoded.conditional && sampled->cost[COST_BRANCHES])
-        add_note(listing, line, NOTE_REMARK, "taken %.1f%%",
-                 100 * ratio(sampled->cost[COST_TAKEN], sampled->cost[COST_BRANCHES]));
+        add_note(listing, line, NOTE_REMARK, "taken %s",
+                 share(sampled->cost[COST_TAKEN], sampled->cost[COST_BRANCHES]).text);
     for (size_t i = 0; sampled && i < LENGTH_OF(misses); i++)
         if (sampled->cost[misses[i].cost])
-            add_note(listing, line, NOTE_REMARK, "%s %.1f%%", misses[i].name,
-                     100 * ratio(sampled->cost[misses[i].cost], sampled->cost[COST_RECORDS]));
+            add_note(listing, line, NOTE_REMARK, "%s %s", misses[i].name,
+                     share(sampled->cost[misses[i].cost], sampled->cost[COST_RECORDS]).text);
 }
 
 void listing_add_notes(struct listing *listing, struct annotator *annotator)

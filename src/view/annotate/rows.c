@@ -64,7 +64,7 @@ void layout_add_rows(struct annotation *annotation, struct listing *listing, str
     vec_each(line, &listing->lines) {
         table_text(table, image_path(listing->image));
         table_address(table, line->count.address);
-        table_count(table, counts_instructions ? line->count.executions : line->count.samples);
+        table_count(table, listing_count(line, annotation->annotator.measure));
         table_percent(table, layout_percent(annotation, listing, line), 100);
         table_text(table, name);
         table_count(table, line->decoded.length);

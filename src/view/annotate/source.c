@@ -59,8 +59,9 @@ static bool load(struct sources *sources, struct source_file *file, struct image
                      image_path(image));
         return true;
     }
-    /* A server hands out the very file that was compiled, dated when it was fetched. */
-    bool fetched = strstr(found, "/source#") || strstr(found, "/source-");
+    /* A server hands out the very file that was compiled, dated when it was fetched and cached under another
+     * name. */
+    bool fetched = strcmp(basename(found), basename(file->path)) != 0;
     if (!fetched && is_newer(found, image_file(image))) {
         file->state = SOURCE_NEWER;
         if (!sources->shows_newer) {

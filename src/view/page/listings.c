@@ -7,6 +7,7 @@
 
 enum {
     FULL_PAGE = 17000000, /* leaves room for the health report that follows */
+    ROOMY_PAGE = 8000000, /* beyond this, code that never ran gives way to more functions */
     MOST_MISFITS = 8,     /* listings that did not fit, before no smaller one is tried */
     CONTEXT_LINES = 3,
     LONGEST_BRIDGE = 12, /* lines without code that are shown to join two with code */
@@ -169,18 +170,23 @@ static void write_notes(struct encoder *encoder, const struct listed_instruction
     write_char(writer, ']');
 }
 
-/* What only some instructions have: a mark, a target or a reference, and notes. */
+/* What only some instructions have: a mark, code left out before them, a target or a reference, and notes. */
 static void write_details(struct encoder *encoder, const struct listed_instruction *line)
 {
     struct writer *writer = &encoder->writer;
     uint32_t image = image_index(encoder->listing->image);
     bool branches = instruction_has_target(&line->decoded);
     uint64_t address = branches ? line->decoded.target : line->text.reference;
-    if (!listing_mark(line) && !line->text.has_reference && !line->notes)
+    bool follows_gap = line != encoder->listing->lines.items &&
+                       line->count.address > line[-1].count.address + line[-1].decoded.length;
+    if (!listing_mark(line) && !line->text.has_reference && !line->notes && !follows_gap)
         return;
-    write_format(writer, ",{\"mark\":\"%s\"", mark_arrow(listing_mark(line)));
+    write_format(writer, ",{\"mark\":\"%s\"%s", mark_arrow(listing_mark(line)),
+                 follows_gap ? ",\"gap\":1" : "");
     if (line->target_line != NO_LINE) {
         write_format(writer, ",\"line\":%" PRIu32 ",\"taken\":%" PRIu64, line->target_line, line->taken);
+    } else if (line->stays) {
+        write_format(writer, ",\"target\":\"%" PRIx64 "\"", address);
     } else if (branches || line->text.has_reference) {
         const char *place =
             annotator_place(&encoder->page->annotation.annotator, image, address, &encoder->listing->text);
@@ -201,16 +207,14 @@ static void write_listing(struct encoder *encoder)
     struct writer *writer = &encoder->writer;
     enum profile_measure measure = encoder->page->annotation.annotator.measure;
     uint64_t address = listing->lines.count ? listing->lines.items[0].count.address : 0;
-    write_format(writer, "{\"start\":\"0x%" PRIx64 "\",\"onlyExecuted\":%d,", address,
-                 listing->only_executed);
+    write_format(writer, "{\"start\":\"0x%" PRIx64 "\",", address);
     write_sources(encoder);
     write_string(writer, "\"lines\":[");
     for (size_t i = 0; i < encoder->places.count; i++) {
         const struct listed_instruction *line = &listing->lines.items[i];
         write_string(writer, i ? ",\n[" : "[");
         write_decimal(writer, line->count.address - address);
-        write_next_number(writer,
-                          measure == MEASURE_INSTRUCTIONS ? line->count.executions : line->count.samples);
+        write_next_number(writer, listing_count(line, measure));
         write_next_number(writer, listing_heat(line, measure));
         write_next_index(writer, encoder->places.items[i]);
         write_spellings(encoder, line);
@@ -222,14 +226,16 @@ static void write_listing(struct encoder *encoder)
 }
 
 /* Returns the JSON of a listing, for the caller to free; NULL when memory is out. */
-static char *encode(struct page *page, struct disassembler *other_syntax, const struct breakdown_row *row)
+static char *encode(struct page *page, struct disassembler *other_syntax, const struct breakdown_row *row,
+                    bool only_executed)
 {
     struct listing listing;
     struct taken_error err;
     char *json = NULL;
     size_t size;
-    FILE *stream =
-        listing_build(&listing, &page->annotation.annotator, row) ? open_memstream(&json, &size) : NULL;
+    FILE *stream = listing_build(&listing, &page->annotation.annotator, row, only_executed)
+                       ? open_memstream(&json, &size)
+                       : NULL;
     if (stream) {
         struct encoder encoder = { .page = page, .listing = &listing, .other_syntax = other_syntax };
         writer_start(&encoder.writer, stream);
@@ -246,22 +252,51 @@ static char *encode(struct page *page, struct disassembler *other_syntax, const 
     return json;
 }
 
+struct coverage {
+    uint64_t listed, only_executed; /* functions */
+    uint64_t heat;
+};
+
+static void say_omissions(struct page *page, struct coverage coverage)
+{
+    const struct annotation *annotation = &page->annotation;
+    uint64_t total = breakdown_heat(&annotation->functions.total, annotation->annotator.measure);
+    /* Rounded down, so that it never claims all. */
+    uint64_t thousandths = (uint64_t)(1000 * (double)coverage.heat / (double)MAX(total, 1));
+    if (coverage.listed < annotation->functions.rows.count)
+        page_omit(page,
+                  "Disassembly is left out for %" PRIu64
+                  " of %zu functions; those that have it hold %.1f%% of the profile.",
+                  annotation->functions.rows.count - coverage.listed, annotation->functions.rows.count,
+                  (double)thousandths / 10);
+    if (coverage.only_executed)
+        page_omit(page,
+                  "Code that never ran is left out of %" PRIu64 " of the %" PRIu64 " disassembled functions.",
+                  coverage.only_executed, coverage.listed);
+}
+
 void page_write_listings(struct page *page)
 {
     const struct annotation *annotation = &page->annotation;
     struct disassembler *other_syntax = disassembler_open(annotation->options.syntax != TAKEN_SYNTAX_INTEL);
-    uint64_t limit = annotation->options.limit ? annotation->options.limit : UINT64_MAX, listed = 0, heat = 0;
+    uint64_t limit = annotation->options.limit ? annotation->options.limit : UINT64_MAX;
+    struct coverage coverage = { 0 };
     page->out_of_memory |= !other_syntax;
     write_string(&page->writer, "\"listings\":{");
-    for (size_t rank = 0, misfits = 0;
-         rank < page->function_count && listed < limit && misfits < MOST_MISFITS && !page->out_of_memory;
+    for (size_t rank = 0, misfits = 0; rank < page->function_count && coverage.listed < limit &&
+                                       misfits < MOST_MISFITS && !page->out_of_memory;
          rank++) {
         const struct breakdown_row *row = annotation_row(annotation, rank);
-        char *json = annotation_lists(annotation, row) ? encode(page, other_syntax, row) : NULL;
+        bool only_executed =
+            annotation->options.flags & TAKEN_ANNOTATE_ONLY_EXECUTED ||
+            (profile_is_exact(annotation->annotator.profile) && writer_position(&page->writer) > ROOMY_PAGE);
+        char *json =
+            annotation_lists(annotation, row) ? encode(page, other_syntax, row, only_executed) : NULL;
         if (json && writer_position(&page->writer) + strlen(json) <= FULL_PAGE) {
-            write_format(&page->writer, "%s\"%zu\":", listed++ ? ",\n" : "", rank);
+            write_format(&page->writer, "%s\"%zu\":", coverage.listed++ ? ",\n" : "", rank);
             write_string(&page->writer, json);
-            heat += breakdown_heat(&row->sums, annotation->annotator.measure);
+            coverage.only_executed += only_executed;
+            coverage.heat += breakdown_heat(&row->sums, annotation->annotator.measure);
         } else if (json) {
             misfits++;
         }
@@ -269,11 +304,5 @@ void page_write_listings(struct page *page)
     }
     write_string(&page->writer, "},\n");
     disassembler_close(other_syntax);
-    uint64_t total = breakdown_heat(&annotation->functions.total, annotation->annotator.measure);
-    if (listed < annotation->functions.rows.count)
-        page_omit(page,
-                  "Disassembly is left out for %" PRIu64
-                  " of %zu functions; the rest hold %.1f%% of the profile.",
-                  annotation->functions.rows.count - listed, annotation->functions.rows.count,
-                  100 * (double)heat / (double)MAX(total, 1));
+    say_omissions(page, coverage);
 }

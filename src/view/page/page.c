@@ -188,7 +188,7 @@ static bool spares_recordings(const char *path, struct taken_error *err)
                                     "is a recording, which the page will not replace");
 }
 
-bool taken_write_page(const struct taken_profile *profile, const struct taken_annotate_options *options,
+bool taken_page_write(const struct taken_profile *profile, const struct taken_annotate_options *options,
                       const char *path, struct taken_error *err)
 {
     struct page page = { 0 };
