@@ -52,6 +52,21 @@ static void spell_as_data(enum isa isa, const uint8_t *bytes, size_t length, boo
              is_branch ? ", " : "");
 }
 
+void disassemble_data(const uint8_t *bytes, size_t size, uint64_t address, struct instruction *instruction,
+                      struct instruction_text *text)
+{
+    size_t length = size >= 4 && address % 4 == 0 ? 4 : size >= 2 && address % 2 == 0 ? 2 : 1;
+    struct cursor cursor = cursor_over(bytes, length, 0);
+    *instruction = (struct instruction){ .length = (uint8_t)length };
+    *text = (struct instruction_text){ 0 };
+    snprintf(text->mnemonic, sizeof text->mnemonic, "%s",
+             length == 4   ? ".word"
+             : length == 2 ? ".short"
+                           : ".byte");
+    snprintf(text->operands, sizeof text->operands, "0x%0*" PRIx64, 2 * (int)length,
+             cursor_uint(&cursor, length));
+}
+
 bool disassemble(struct disassembler *disassembler, enum isa isa, const uint8_t *bytes, size_t size,
                  uint64_t address, struct instruction *instruction, struct instruction_text *text)
 {

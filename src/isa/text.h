@@ -26,5 +26,9 @@ void disassembler_close(struct disassembler *disassembler);
 bool disassemble(struct disassembler *disassembler, enum isa isa, const uint8_t *bytes, size_t size,
                  uint64_t address, struct instruction *instruction, struct instruction_text *text);
 
+/* Likewise for the next word of data among code, or for what is left of one. */
+void disassemble_data(const uint8_t *bytes, size_t size, uint64_t address, struct instruction *instruction,
+                      struct instruction_text *text);
+
 /* Whether Arm code was shown as plain numbers because LLVM could not be loaded. */
 bool disassembler_lacks_llvm(const struct disassembler *disassembler);

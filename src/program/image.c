@@ -378,6 +378,16 @@ static enum isa arm32_isa(struct image *image, uint64_t address)
     return (mark ? mark->thumb : image->elf.header.e_entry & 1) ? ISA_T32 : ISA_A32;
 }
 
+uint64_t image_data_in_code(struct image *image, uint64_t address)
+{
+    image_symbols(image, &(size_t){ 0 });
+    const struct data_mark *marks = image->symbols.data_marks.items;
+    size_t passed = vec_count_up_to(&image->symbols.data_marks, address);
+    if (!passed || !marks[passed - 1].is_data)
+        return 0;
+    return (passed < image->symbols.data_marks.count ? marks[passed].address : UINT64_MAX) - address;
+}
+
 static enum isa recorded_isa(const struct recording *recording)
 {
     static const enum isa isas[] = {

@@ -56,6 +56,8 @@ const char *image_file(struct image *image);
 struct build_id image_identity(struct image *image);
 /* The instruction set at an address, for when no trace says. */
 enum isa image_isa(struct image *image, uint64_t address);
+/* How many bytes from an address on are data among Arm code, by its mapping symbols. */
+uint64_t image_data_in_code(struct image *image, uint64_t address);
 
 /* The bytes at `address`, with the number that follow in *size; NULL if the image has none there. */
 const uint8_t *image_code(struct image *image, uint64_t address, size_t *size);

@@ -127,8 +127,9 @@ static bool add_entry(struct elf_reading *reading, const GElf_Sym *entry, const 
     bool arm32 = reading->file->header.e_machine == EM_ARM;
     uint64_t address = entry->st_value;
     if (is_mapping_symbol(reading->file, name))
-        return !arm32 || name[1] == 'd' ||
-               vec_push(&reading->table->isa_marks, (struct isa_mark){ address, name[1] == 't' });
+        return vec_push(&reading->table->data_marks, (struct data_mark){ address, name[1] == 'd' }) &&
+               (!arm32 || name[1] == 'd' ||
+                vec_push(&reading->table->isa_marks, (struct isa_mark){ address, name[1] == 't' }));
     if (arm32 && is_function(entry)) {
         address &= ~UINT64_C(1);
         if (!vec_push(&reading->table->isa_marks, (struct isa_mark){ address, entry->st_value & 1 }))
@@ -161,6 +162,12 @@ static bool read_table(struct elf_reading *reading, uint32_t type)
     return !entries.count || symbols_settle(reading->symbols);
 }
 
+static int compare_data_marks(const void *left, const void *right)
+{
+    const struct data_mark *a = left, *b = right;
+    return a->address != b->address ? COMPARE(a->address, b->address) : COMPARE(b->is_data, a->is_data);
+}
+
 static int compare_marks(const void *left, const void *right)
 {
     const struct isa_mark *a = left, *b = right;
@@ -174,6 +181,7 @@ bool symbols_read_elf(const struct elf_file *file, raw_symbol_list *symbols, str
               read_table(&reading, SHT_DYNSYM);
     vec_free(&reading.sections);
     vec_sort(&table->isa_marks, compare_marks);
+    vec_sort(&table->data_marks, compare_data_marks);
     return ok;
 }
 
@@ -226,6 +234,7 @@ void symbol_table_free(struct symbol_table *table)
     vec_free(&table->perf_symbols);
     vec_free(&table->perf_stubs);
     vec_free(&table->isa_marks);
+    vec_free(&table->data_marks);
 }
 
 const struct symbol *symbol_list_find(const symbol_list *symbols, uint64_t address)

@@ -25,12 +25,19 @@ struct isa_mark {
     bool thumb;
 };
 
+/* Where Arm code gives way to data, such as a literal pool, or starts again. */
+struct data_mark {
+    uint64_t address;
+    bool is_data;
+};
+
 /* Zeroed, it is empty. Every list is in address order. */
 struct symbol_table {
     symbol_list functions, variables;
     symbol_list slots; /* of the global offset table */
     symbol_list perf_symbols, perf_stubs;
     VEC(struct isa_mark) isa_marks;
+    VEC(struct data_mark) data_marks;
 };
 
 /* Those below that return bool are false when memory is out. */

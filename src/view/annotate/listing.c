@@ -68,7 +68,10 @@ static uint64_t add_line(struct listing *listing, struct annotator *annotator, s
         line.count.isa = (uint8_t)image_isa(listing->image, count.address);
     size_t size;
     const uint8_t *bytes = image_code(listing->image, count.address, &size);
-    if (bytes)
+    uint64_t data = count.executions || count.samples ? 0 : image_data_in_code(listing->image, count.address);
+    if (bytes && data)
+        disassemble_data(bytes, MIN(size, data), count.address, &line.decoded, &line.text);
+    else if (bytes)
         disassemble(annotator->disassembler, line.count.isa, bytes, size, count.address, &line.decoded,
                     &line.text);
     else
