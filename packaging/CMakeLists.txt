@@ -20,6 +20,7 @@ install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs/ ${PROJECT_SOURCE_DIR}/examples TYP
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/python/taken DESTINATION lib/python3/dist-packages
         PATTERN __pycache__ EXCLUDE)
 install(PROGRAMS taken-fleet TYPE BIN)
+install(FILES taken-fleet.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
 install(FILES ${PROJECT_SOURCE_DIR}/LICENSE TYPE DOC RENAME copyright)
 
 # These find the rest from their own place, so that an installed tree can be moved.

@@ -31,6 +31,7 @@ _FUNCTIONS: dict[str, list[Any]] = {
     "taken_merger_free": [None, c_void_p],
     "taken_merger_add": [c_bool, c_void_p, c_void_p, c_void_p, c_void_p],
     "taken_merger_write": [c_bool, c_void_p, c_char_p, c_void_p],
+    "taken_merger_warning": [POINTER(_structs.Warning), c_void_p, c_size_t],
     "taken_mem_visit_records": [c_bool, c_void_p, c_void_p, ArrayCallback, c_void_p, c_void_p],
     "taken_replay": [c_bool, c_void_p, c_void_p, Callback, c_void_p, c_void_p],
 }

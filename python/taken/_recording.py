@@ -3,8 +3,8 @@ import ctypes
 import dataclasses
 import os
 import weakref
-from collections.abc import Mapping, Sequence
-from typing import Literal
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Literal
 
 import numpy as np
 
@@ -25,6 +25,15 @@ class Notice:
     remedy: str
     count: int
     loses_data: bool
+
+
+def read_notices(warning_at: Callable[[int, int], Any], handle: int) -> list[Notice]:
+    notices: list[Notice] = []
+    while pointer := warning_at(handle, len(notices)):
+        found = pointer.contents
+        notices.append(Notice(found.code.decode(), os.fsdecode(found.message), os.fsdecode(found.remedy),
+                              found.count, found.loses_data))
+    return notices
 
 
 @dataclasses.dataclass(frozen=True)
@@ -84,12 +93,7 @@ class Recording:
     @property
     def warnings(self) -> list[Notice]:
         """They gather as the recording is opened and decoded."""
-        notices: list[Notice] = []
-        while pointer := library().taken_input_warning(self._handle, len(notices)):
-            found = pointer.contents
-            notices.append(Notice(found.code.decode(), os.fsdecode(found.message), os.fsdecode(found.remedy),
-                                  found.count, found.loses_data))
-        return notices
+        return read_notices(library().taken_input_warning, self._handle)
 
     def profile(self, selection: Selection = Selection(), *, by_thread: bool = False,
                 event: str | None = None) -> Profile:

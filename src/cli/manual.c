@@ -89,7 +89,9 @@ static void put_overview(FILE *page)
         fprintf(page, ".TP\n%zu\n", status);
         put(page, "", exit_meanings[status], "\n");
     }
-    fputs(".SH SEE ALSO\n.BR perf (1)\n", page);
+    fputs(".SH SEE ALSO\n.BR taken\\-fleet (1),\n.BR perf (1)\n"
+          ".PP\nThe pages in share/doc/taken, under the same prefix as this one, describe each job.\n",
+          page);
 }
 
 /* Of the whole program if `command` is NULL. */

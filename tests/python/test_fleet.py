@@ -1,6 +1,7 @@
 """The fleet runner, on real Dask clusters on loopback, against `taken merge`."""
 import contextlib
 import json
+import pathlib
 import re
 import shutil
 import signal
@@ -11,6 +12,7 @@ import time
 import pytest
 
 FLEET = [sys.executable, "-m", "taken.fleet"]
+MANUAL = pathlib.Path(__file__).parents[2] / "packaging/taken-fleet.1"
 SOURCE = """#include <stdlib.h>
 int main(int argc, char **argv) { for (volatile int i = atoi(argv[argc - 1]); i; i--) continue; }"""
 
@@ -102,3 +104,22 @@ def test_a_local_cluster_lists_what_it_cannot_read(taken, recordings, tmp_path):
     assert result.returncode == 3, result.stderr
     assert re.findall(r"left out: .*?/([^/:]+):", result.stderr) == ["junk", "absent\\x1b[2J"]
     assert (tmp_path / "out").read_bytes() == merged_bytes(taken, good, tmp_path)
+
+
+def test_many_warnings_of_one_kind_are_summed_up(record, compile_c, tmp_path):
+    binary = compile_c(SOURCE)
+    runs = [record(shutil.copy(binary, tmp_path / f"program{number}"), 1) for number in range(7)]
+    for run in runs:
+        run.binary.unlink()
+    stderr = subprocess.run([*FLEET, "-j", "1", "-o", tmp_path / "out", *(run.data for run in runs)],
+                            capture_output=True, text=True, check=True).stderr
+    assert f"warning: {runs[0].data}: {runs[0].binary} " in stderr
+    assert stderr.count("was not found") == 5 and "2 more of the kind binary-missing, in 2" in stderr
+
+
+def test_the_manual_page_has_every_option():
+    page = subprocess.run(["groff", "-man", "-ww", "-Tascii", "-P-cbou", MANUAL],
+                          capture_output=True, text=True)
+    assert page.stderr == ""
+    options = set(re.findall(r"--[\w-]+", subprocess.check_output([*FLEET, "--help"], text=True)))
+    assert "--state" in options and options <= set(re.findall(r"--[\w-]+", page.stdout))

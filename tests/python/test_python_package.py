@@ -109,3 +109,4 @@ def test_a_missing_binary_is_a_warning(record):
     recording = package.Recording(recorded.data)
     recording.profile()
     assert any(notice.loses_data and str(recorded.binary) in notice.message for notice in recording.warnings)
+    assert set(recording.warnings) <= set(package.merge([recorded.data], recorded.data.with_name("merged")))

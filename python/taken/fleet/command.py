@@ -19,6 +19,7 @@ from .._library import Error, version
 from .runner import Outcome, run
 
 STATUS_FAILED, STATUS_INCOMPLETE, STATUS_INTERRUPTED = 1, 3, 130
+SHOWN_OF_A_KIND = 5
 
 
 def _parse_arguments() -> argparse.Namespace:
@@ -35,6 +36,8 @@ def _parse_arguments() -> argparse.Namespace:
     parser.add_argument("--buildid-dir", metavar="DIR", help="perf's build-ID cache; default: ~/.debug")
     parser.add_argument("--binary", action="append", default=[], metavar="FILE",
                         help="use this file for the recorded binary of its build ID or name")
+    parser.add_argument("--vmlinux", metavar="FILE", help="the kernel's code and symbols")
+    parser.add_argument("--kallsyms", metavar="FILE", help="the kernel's symbols")
     parser.add_argument("--strict", action="store_true", help="exit with 3 if any data was left out")
     arguments = parser.parse_intermixed_args()
     if not arguments.recordings and not arguments.list:
@@ -76,12 +79,25 @@ def _show_progress(done: int, total: int) -> None:
     print(f"\r{done} of {total} recordings", end="\r\033[K" if done == total else "", file=sys.stderr)
 
 
+def _report_warnings(outcome: Outcome) -> None:
+    """Messages hold offsets and sizes, so thousands of recordings give thousands of one kind."""
+    kinds: dict[str, dict[str, list[str]]] = collections.defaultdict(lambda: collections.defaultdict(list))
+    for path, notices in outcome.warnings.items():
+        for notice in notices:
+            kinds[notice.code]["; ".join(filter(None, (notice.message, notice.remedy)))].append(path)
+    for code, paths_by_text in kinds.items():
+        ranked = sorted(paths_by_text.items(), key=lambda entry: -len(entry[1]))
+        for text, paths in ranked[:SHOWN_OF_A_KIND]:
+            _say(f"warning: {paths[0]}{f' and {len(paths) - 1} more' if paths[1:] else ''}: {text}")
+        if rest := ranked[SHOWN_OF_A_KIND:]:
+            _say(f"warning: {len(rest)} more of the kind {code}, in "
+                 f"{len({path for _, paths in rest for path in paths})} recordings")
+
+
 def _report(outcome: Outcome) -> bool:
     """Returns whether data was left out."""
     notices = [notice for found in outcome.warnings.values() for notice in found]
-    kinds = collections.Counter((notice.message, notice.remedy) for notice in notices)
-    for (message, remedy), count in kinds.items():
-        _say(f"warning, in {count} of the recordings: {message}{'; ' if remedy else ''}{remedy}")
+    _report_warnings(outcome)
     for problem in outcome.unreadable.values():
         _say(f"left out: {problem}")
     _say(f"{outcome.decoded} decoded, {outcome.reused} already done, {len(outcome.unreadable)} unreadable")
@@ -95,11 +111,14 @@ def _run(arguments: argparse.Namespace) -> int:
         raise Error(f"{arguments.list}: lists no recordings")
     if not os.access(os.path.dirname(arguments.output) or ".", os.W_OK):
         raise Error(f"{arguments.output}: its folder is missing or cannot be written")
+    if os.path.isdir(arguments.output):
+        raise Error(f"{arguments.output}: is a folder")
     state = arguments.state or f"{arguments.output}.state"
     workers = arguments.workers or min(len(os.sched_getaffinity(0)), len(recordings))
     with _connect(arguments.scheduler, workers) as client:
         outcome = run(client, recordings, arguments.output, state, symfs=arguments.symfs,
                       buildid_dir=arguments.buildid_dir, binaries=arguments.binary,
+                      vmlinux=arguments.vmlinux, kallsyms=arguments.kallsyms,
                       progress=_show_progress if sys.stderr.isatty() else None)
     incomplete = _report(outcome)
     if not arguments.state:

@@ -57,15 +57,19 @@ def _merge_as_tree(client: Any, profiles: list[Any]) -> list[pathlib.Path]:
     return list(client.gather(profiles))
 
 
+def _absolute(path: Path | None) -> str | None:
+    return os.path.abspath(path) if path else None
+
+
 def run(client: "distributed.Client", recordings: Sequence[Path], output: Path, state: Path, *,
         symfs: Path | None = None, buildid_dir: Path | None = None, binaries: Sequence[Path] = (),
+        vmlinux: Path | None = None, kallsyms: Path | None = None,
         progress: Progress | None = None) -> Outcome:
     """Writes what `taken merge` would make of the readable recordings; nothing, if there are none. All paths
     but `output` must be the same on every machine. `state` is a folder for the profile of each recording, and
     a later run reuses those whose recordings have not changed."""
     paths, folder = [os.path.abspath(path) for path in recordings], pathlib.Path(state).absolute()
-    search = tasks.Search(os.path.abspath(symfs) if symfs else None,
-                          os.path.abspath(buildid_dir) if buildid_dir else None,
+    search = tasks.Search(_absolute(symfs), _absolute(buildid_dir), _absolute(vmlinux), _absolute(kallsyms),
                           tuple(os.path.abspath(path) for path in binaries))
     folder.mkdir(parents=True, exist_ok=True)
     results, outcome = _decode_all(client, paths, folder, search, progress), Outcome()

@@ -18,6 +18,8 @@ class Search:
     """Where the workers look for code."""
     symfs: str | None = None
     buildid_dir: str | None = None
+    vmlinux: str | None = None
+    kallsyms: str | None = None
     binaries: Sequence[str] = ()
 
 
@@ -43,8 +45,7 @@ def _fingerprint(recording: pathlib.Path) -> list[tuple[int, int]]:
 def _decode_afresh(path: str, profile: pathlib.Path, search: Search) -> Decoded:
     try:
         with Recording(path, **dataclasses.asdict(search), threads=1) as recording:
-            merge([recording], profile)
-            return Decoded(profile, warnings=recording.warnings)
+            return Decoded(profile, warnings=merge([recording], profile))
     except Error as error:
         if error.cause == Cause.IO and str(error).startswith(str(profile)):  # the fault is the state folder's
             raise
