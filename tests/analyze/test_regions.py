@@ -110,10 +110,14 @@ WORK = "imul %rax, %rax\n"
     (f"nop\n# LLVM-MCA-BEGIN\n{WORK * 2}", [2]),
     (f"{WORK * 2}# OSACA-END\nnop\n", [2]),
     ("imul rax, qword ptr [rdi]\nadd rdi, 8\n", [2]),
-    ("48 0f af c0\n0x90, 0x90\n", [3]),
 ])
 def test_text_gives_its_regions(regions, source, sizes):
     assert [len(region["instructions"]) for region in regions("-", input=source)] == sizes
+
+
+def test_hex_text_is_one_region(regions):
+    found = regions("-", "--arch", "skylake", input="48 0f af c0\n0x90, 0x90\n")
+    assert [len(region["instructions"]) for region in found] == [3]
 
 
 @pytest.mark.parametrize("source, status, message", [
