@@ -1,4 +1,5 @@
-/* timer ROUNDS: prints each loop's elements and its cycles per element. With 0 rounds, runs each loop once.
+/* timer ROUNDS: prints each loop's elements, and the cycles of a long run and of one that is shorter by half
+ * that many. With 0 rounds, runs each loop once.
  *
  * A cycle is the time of one add in a dependent chain, taken afresh in each round because the clock rate
  * drifts. Subtracting a short run from a long one cancels the cost of entering and leaving the loop, and the
@@ -56,8 +57,8 @@ static void fill(const struct loop *loop)
         }
 }
 
-/* The calls are trimmed to different lengths in a random order. Otherwise the branch predictor learns where
- * the short run ends but not the long one, and the difference between them holds a misprediction. */
+/* The calls are trimmed to different lengths in a random order. Otherwise the branch predictor may learn
+ * where the short run ends but not the long one, and the difference would hold a misprediction. */
 static double time_loop(const struct loop *loop, size_t bytes)
 {
     size_t counts[CALLS] = { 0 };
@@ -127,8 +128,8 @@ int main(int argc, char **argv)
         size_t count = ARRAY_BYTES / loops[i].element_size;
         fill(&loops[i]);
         loops[i].run(&arrays[0], &arrays[1], &arrays[2], count);
-        printf("%s %zu %f\n", loops[i].name, count,
-               (undisturbed(whole[i], rounds) - undisturbed(half[i], rounds)) / ((double)count / 2));
+        printf("%s %zu %f %f\n", loops[i].name, count, undisturbed(whole[i], rounds),
+               undisturbed(half[i], rounds));
     }
     return 0;
 }

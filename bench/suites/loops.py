@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 from bench.harness import ROOT, Bench, print_table
 from bench.measure import measure
 
-ROUNDS = 1000
+# A busy sibling thread halves the width of a core for seconds on end, so the builds take turns many times.
+PASSES, ROUNDS = 12, 100
 X86 = platform.machine() == "x86_64"
 VECTORS = ["-march=x86-64-v3"] if X86 else []
 BUILDS = {"gcc -O2": ["gcc", "-O2"], "gcc -O3": ["gcc", "-O3", *VECTORS],
@@ -44,19 +45,31 @@ def mca_cycles(bench: Bench, program: pathlib.Path, region: dict[str, Any]) -> f
     return int(re.findall(r"Total Cycles: +(\d+)", report)[0]) / 1000
 
 
-def time_build(bench: Bench, build: str) -> Iterator[Loop]:
-    """An emulated run says how many elements an iteration of each compiled loop handles."""
-    sources, program, recording = ROOT / "bench/loops", bench.work / "loops", bench.work / "loops.data"
+def compile_loops(bench: Bench, build: str) -> pathlib.Path:
+    sources, program = ROOT / "bench/loops", bench.work / build.replace(" ", "")
     measure([*BUILDS[build], "-fno-math-errno", sources / "loops.c", sources / "timer.c",
              "-o", program, "-lm"])
-    measure([bench.taken, "record", "--emulate", "-o", recording, "--", program, "0"])
+    return program
+
+
+def best_timings(passes: list[str]) -> Iterator[tuple[str, float]]:
+    """Each loop's cycles for all its elements, from the quickest long and short runs of any pass."""
+    for lines in zip(*(output.splitlines() for output in passes)):
+        names, _, whole, half = zip(*map(str.split, lines))
+        yield names[0], 2 * (min(map(float, whole)) - min(map(float, half)))
+
+
+def compare(bench: Bench, build: str, program: pathlib.Path, passes: list[str]) -> Iterator[Loop]:
+    """An emulated run says how many elements an iteration of each compiled loop handles."""
+    recording = bench.work / "loops.data"
+    listed = output_of(bench.taken, "record", "--emulate", "-o", recording, "--", program, "0")
+    elements = {name: int(count) for name, count, *_ in map(str.split, listed.splitlines())}
     regions = json.loads(output_of(bench.taken, "analyze", recording, "-S", "loop_*", "-n", "0",
                                    "--format", "json"))
-    for line in output_of(program, str(ROUNDS)).splitlines():
-        name, elements, cycles = line.split()
+    for name, cycles in best_timings(passes):
         region = next(region for region in regions if region["name"].startswith(f"{name}+"))
-        stride = round(int(elements) / (region["executions"] + 1))
-        yield Loop(build, name.removeprefix("loop_"), float(cycles) * stride, region["cycles"],
+        stride = round(elements[name] / (region["executions"] + 1))
+        yield Loop(build, name.removeprefix("loop_"), cycles * stride / elements[name], region["cycles"],
                    mca_cycles(bench, program, region), region["bottleneck"])
 
 
@@ -66,7 +79,11 @@ def mean_errors(loops: list[Loop]) -> tuple[float, float]:
 
 
 def run(bench: Bench) -> None:
-    loops = [loop for build in BUILDS for loop in time_build(bench, build)]
+    programs = {build: compile_loops(bench, build) for build in BUILDS}
+    passes = [{build: output_of(program, str(ROUNDS)) for build, program in programs.items()}
+              for _ in range(PASSES)]
+    loops = [loop for build, program in programs.items()
+             for loop in compare(bench, build, program, [outputs[build] for outputs in passes])]
     print_table(["Build", "Loop", "Measured", "taken", "llvm-mca", "Bottleneck"],
                 [[loop.build, loop.name, *(f"{cycles:.2f}" for cycles in loop[2:5]), loop.bottleneck]
                  for loop in loops])

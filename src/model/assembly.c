@@ -4,6 +4,7 @@
 #include "model/lines.h"
 #include "model/object.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <spawn.h>
 #include <string.h>
@@ -12,20 +13,26 @@
 
 #define OUTPUT_PATH "/proc/self/fd/1"
 
+enum dialect { DIALECT_ATT, DIALECT_INTEL, DIALECT_ARM, DIALECT_COUNT };
+
+#define GNU_INTEL "-msyntax=intel", "-mnaked-reg"
+#define LLVM_X86 "-triple=x86_64-linux", "-filetype=obj"
+#define LLVM_ARM "-triple=aarch64-linux", "-mattr=+all", "-filetype=obj"
+
 /* Tried in turn until one takes the text. */
-static const struct assembler {
-    enum isa isa;
-    const char *arguments[8];
-} assemblers[] = {
-    { ISA_X86_64, { "x86_64-linux-gnu-as", "-o", OUTPUT_PATH } },
-    { ISA_X86_64, { "as", "--64", "-o", OUTPUT_PATH } },
-    { ISA_A64, { "aarch64-linux-gnu-as", "-march=all", "-o", OUTPUT_PATH } },
-    { ISA_A64, { "as", "-EL", "-march=all", "-o", OUTPUT_PATH } },
-    { ISA_X86_64, { "llvm-mc-19", "-triple=x86_64-linux", "-filetype=obj" } },
-    { ISA_X86_64, { "llvm-mc", "-triple=x86_64-linux", "-filetype=obj" } },
-    { ISA_A64, { "llvm-mc-19", "-triple=aarch64-linux", "-mattr=+all", "-filetype=obj" } },
-    { ISA_A64, { "llvm-mc", "-triple=aarch64-linux", "-mattr=+all", "-filetype=obj" } },
-    { ISA_X86_64, { "as", "--64", "-msyntax=intel", "-mnaked-reg", "-o", OUTPUT_PATH } },
+static const char *const assemblers[DIALECT_COUNT][4][8] = {
+    [DIALECT_ATT] = { { "x86_64-linux-gnu-as", "-o", OUTPUT_PATH },
+                      { "as", "--64", "-o", OUTPUT_PATH },
+                      { "llvm-mc-19", LLVM_X86 },
+                      { "llvm-mc", LLVM_X86 } },
+    [DIALECT_INTEL] = { { "x86_64-linux-gnu-as", GNU_INTEL, "-o", OUTPUT_PATH },
+                        { "as", "--64", GNU_INTEL, "-o", OUTPUT_PATH },
+                        { "llvm-mc-19", LLVM_X86, "-x86-asm-syntax=intel" },
+                        { "llvm-mc", LLVM_X86, "-x86-asm-syntax=intel" } },
+    [DIALECT_ARM] = { { "aarch64-linux-gnu-as", "-march=all", "-o", OUTPUT_PATH },
+                      { "as", "-EL", "-march=all", "-o", OUTPUT_PATH },
+                      { "llvm-mc-19", LLVM_ARM },
+                      { "llvm-mc", LLVM_ARM } },
 };
 
 /* The complaint of the assembler that got furthest, which is the likeliest to be meant for the text. */
@@ -95,7 +102,7 @@ static bool write_source(int descriptor, struct lines lines, comment_list *comme
 }
 
 /* `files` become the standard input, output and error. False if it is not installed or fails. */
-static bool run_assembler(const struct assembler *assembler, const int files[3])
+static bool run_assembler(const char *const *arguments, const int files[3])
 {
     posix_spawn_file_actions_t actions;
     pid_t child;
@@ -104,8 +111,7 @@ static bool run_assembler(const struct assembler *assembler, const int files[3])
     for (int i = 0; ok && i < 3; i++)
         ok = lseek(files[i], 0, SEEK_SET) == 0 && (i == 0 || ftruncate(files[i], 0) == 0) &&
              posix_spawn_file_actions_adddup2(&actions, files[i], i) == 0;
-    ok = ok && posix_spawnp(&child, assembler->arguments[0], &actions, NULL,
-                            (char *const *)assembler->arguments, environ) == 0;
+    ok = ok && posix_spawnp(&child, arguments[0], &actions, NULL, (char *const *)arguments, environ) == 0;
     posix_spawn_file_actions_destroy(&actions);
     while (ok && waitpid(child, &status, 0) < 0)
         ok = errno == EINTR;
@@ -140,16 +146,30 @@ static bool read_object(int descriptor, const char *path, struct object *object,
     return ok;
 }
 
-static bool try_assemblers(const struct core *core, const int files[3], const char *path,
+/* Whether a line has a register such as %rax before any comment. */
+static bool has_att_register(struct lines lines)
+{
+    while (lines_next(&lines))
+        for (size_t i = 0; i + 1 < lines.length && lines.text[i] != '#'; i++)
+            if (lines.text[i] == '%' && isalpha((unsigned char)lines.text[i + 1]))
+                return true;
+    return false;
+}
+
+/* Either x86 syntax can take text of the other, by reading its registers as symbols: `inc rax`. */
+static bool try_assemblers(const struct core *core, bool is_att, const int files[3], const char *path,
                            struct object *object, struct taken_error *err)
 {
+    const enum dialect dialects[] = { is_att ? DIALECT_ATT : DIALECT_INTEL, DIALECT_ARM };
     struct complaint complaint = { 0 };
-    for (size_t i = 0; i < LENGTH_OF(assemblers); i++) {
-        if (core && core->isa != assemblers[i].isa)
+    for (const enum dialect *dialect = dialects; dialect < dialects + LENGTH_OF(dialects); dialect++) {
+        if (core && (core->isa == ISA_A64) != (*dialect == DIALECT_ARM))
             continue;
-        if (run_assembler(&assemblers[i], files))
-            return read_object(files[1], path, object, err);
-        note_complaint(files[2], &complaint);
+        for (size_t i = 0; i < LENGTH_OF(assemblers[0]); i++) {
+            if (run_assembler(assemblers[*dialect][i], files))
+                return read_object(files[1], path, object, err);
+            note_complaint(files[2], &complaint);
+        }
     }
     if (complaint.line)
         return fail_with(err, TAKEN_BAD_FORMAT, "%s:%zu: this is not %s assembly: %s", path, complaint.line,
@@ -165,9 +185,10 @@ bool object_assemble(struct taken_analysis *analysis, const char *text, size_t s
     size_t opened = 0;
     while (opened < LENGTH_OF(files) && (files[opened] = file_temporary(err)) >= 0)
         opened++;
-    bool ok = opened == LENGTH_OF(files) &&
-              write_source(files[0], lines_of(text, size), comments, &analysis->arena, err) &&
-              try_assemblers(analysis->core, files, path, object, err);
+    bool ok =
+        opened == LENGTH_OF(files) &&
+        write_source(files[0], lines_of(text, size), comments, &analysis->arena, err) &&
+        try_assemblers(analysis->core, has_att_register(lines_of(text, size)), files, path, object, err);
     while (opened)
         close(files[--opened]);
     return ok;

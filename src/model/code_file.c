@@ -38,19 +38,37 @@ bool taken_is_code_file(const char *path)
     return is_code;
 }
 
+/* A function written by hand may have no size. It then reaches the next one. */
+static size_t size_of_function(const struct object *object, const struct code_section *section,
+                               const GElf_Sym *symbol)
+{
+    size_t size = section->size - (symbol->st_value - section->address);
+    if (symbol->st_size)
+        return MIN(size, symbol->st_size);
+    for (size_t i = 0; i < object->symbols.count; i++) {
+        GElf_Sym other = { 0 };
+        elf_symbols_get(&object->symbols, i, &other);
+        bool is_function =
+            GELF_ST_TYPE(other.st_info) == STT_FUNC || GELF_ST_BIND(other.st_info) != STB_LOCAL;
+        if (is_function && other.st_shndx == symbol->st_shndx && other.st_value > symbol->st_value)
+            size = MIN(size, other.st_value - symbol->st_value);
+    }
+    return size;
+}
+
 static bool add_function(struct taken_analysis *analysis, const struct object *object, const char *name,
                          const GElf_Sym *symbol, struct taken_error *err)
 {
     static const struct warning_kind straight = { "function-without-loop", NULL, false };
     const struct code_section *section = object_section_of(object, symbol);
     size_t offset = symbol->st_value - section->address, before = analysis->regions.count;
-    size_t size = MIN(symbol->st_size ? symbol->st_size : SIZE_MAX, section->size - offset);
+    size_t size = size_of_function(object, section, symbol);
     struct taken_region summary = { .binary = object->path, .address = symbol->st_value };
     name = demangle(name, false, &analysis->arena);
     if (!name || !(summary.name = arena_strdup(&analysis->arena, name)))
         return fail_no_memory(err);
     bool ok = analysis_add_loops(analysis, summary, section->bytes + offset, size, err);
-    if (ok && analysis->regions.count == before) {
+    if (ok && size && analysis->regions.count == before && analysis->options.function_count) {
         warnings_add(
             &analysis->warnings, &straight, 1,
             "%s has no loop, so all of it is analysed as if it ran straight through, again and again", name);
@@ -80,13 +98,18 @@ static bool add_functions(struct taken_analysis *analysis, const struct object *
     return ok;
 }
 
-/* Assembly without markers stands for itself: the loops of its functions, or else all of it. */
+/* Assembly without markers stands for itself: its loops, or else all of it. */
 static bool add_unmarked(struct taken_analysis *analysis, const struct object *object,
                          struct taken_error *err)
 {
-    if (!add_functions(analysis, object, err))
-        return false;
     struct taken_region summary = { .name = object->path, .binary = object->path };
+    bool wants_loops = !analysis->options.unrolled;
+    if (wants_loops && !add_functions(analysis, object, err))
+        return false;
+    vec_each(section, &object->sections)
+        if (wants_loops && !analysis->regions.count &&
+            !analysis_add_loops(analysis, summary, section->bytes, section->size, err))
+            return fail_within(err, "%s", object->path);
     vec_each(section, &object->sections)
         if (!analysis->regions.count && section->size &&
             !analysis_add_code(analysis, summary, section->bytes, section->size, err))

@@ -49,7 +49,7 @@ struct pipeline {
     double issue_width;
     double predecode_width, predecode_bytes, prefix_stall;
     double decoders, complex_decoder_uops, microcode_switch;
-    double uop_cache_size, uop_cache_width, uop_cache_line;
+    double uop_cache_size, uop_cache_width, uop_cache_burst, uop_cache_line;
     double loop_buffer_size;
     double taken_branches;
     double jump_erratum, unlamination;

@@ -37,6 +37,7 @@ static const struct {
     { "microcode-switch", offsetof(struct pipeline, microcode_switch) },
     { "uop-cache-size", offsetof(struct pipeline, uop_cache_size) },
     { "uop-cache-width", offsetof(struct pipeline, uop_cache_width) },
+    { "uop-cache-burst", offsetof(struct pipeline, uop_cache_burst) },
     { "uop-cache-line", offsetof(struct pipeline, uop_cache_line) },
     { "loop-buffer-size", offsetof(struct pipeline, loop_buffer_size) },
     { "taken-branches", offsetof(struct pipeline, taken_branches) },

@@ -132,7 +132,7 @@ static double uop_cache_bound(const struct body *body)
         uops += microcode ? 0 : body->costs.items[i].decoded_uops;
         bool ends_line = line && operation->address / line != (last_byte(operation) + 1) / line;
         if (is_taken(operation) || ends_line) {
-            cycles += ceil(uops / pipeline->uop_cache_width);
+            cycles += uops > pipeline->uop_cache_burst ? ceil(uops / pipeline->uop_cache_width) : uops > 0;
             uops = 0;
         }
     }
