@@ -77,11 +77,9 @@ bool aux_cut_pt_snapshots(const struct aux_buffer *buffer, struct trace_stream *
         struct trace_extent extent = payload->bytes;
         if (earlier && stream->extents.count)
             join(stream, earlier, payload, &extent);
-        if (!vec_push(&stream->extents, extent))
+        if (extent.size && !vec_push(&stream->extents, extent))
             return false;
         earlier = payload;
     }
-    if (stream->extents.count && !vec_last(&stream->extents)->size)
-        stream->extents.count--;
     return true;
 }

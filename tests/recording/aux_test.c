@@ -150,6 +150,18 @@ static void windows_that_share_nothing_have_a_gap_between(void **state)
     EXPECT(&builder, { 0, 1000, 0 }, { 2000, 1000, EXTENT_LOSS_BEFORE });
 }
 
+static void a_window_that_only_repeats_adds_nothing(void **state)
+{
+    (void)state;
+    struct perf_builder builder;
+    start(&builder, TRACE_PT, true);
+    pattern[999] = 0x84;
+    payload(&builder, 0, 1000, 0);
+    payload(&builder, 0, 1000, 0);
+    payload(&builder, 2000, 1000, 2000);
+    EXPECT(&builder, { 0, 1000, 0 }, { 2000, 1000, EXTENT_LOSS_BEFORE });
+}
+
 /* Returns where the last window ends. Some repeat their predecessor exactly, and offsets may mean nothing. */
 static size_t write_overlapping_windows(struct perf_builder *builder, uint64_t *seed, bool as_samples)
 {
@@ -202,6 +214,7 @@ int main(void)
         cmocka_unit_test(coresight_has_an_extent_for_each_span),
         cmocka_unit_test(an_overwritten_span_ends_at_its_offset_and_counts_once),
         cmocka_unit_test(windows_that_share_nothing_have_a_gap_between),
+        cmocka_unit_test(a_window_that_only_repeats_adds_nothing),
         cmocka_unit_test(overlapping_windows_give_each_byte_once),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
