@@ -427,8 +427,8 @@ const struct image_kind elf_image = {
     open_elf,
     image_read_elf_symbols,
     source_find,
-    "give the recorded build with --binary FILE, or a copy of the recorded machine's files with --symfs DIR; "
-    "`perf archive` packs them there",
+    "give the recorded build with --binary FILE, or a copy of the recorded machine's files with --symfs DIR, "
+    "or unpack the result of `perf archive` into ~/.debug",
 };
 
 static bool open_plain(struct image *image)

@@ -19,10 +19,12 @@ static struct mapped_file read_pseudo_file(const char *path, size_t largest)
     return (struct mapped_file){ bytes, size };
 }
 
-static bool is_running_kernel(struct build_id id)
+static bool is_running_kernel(const struct recording *recording, struct build_id id)
 {
+    if (!id.size)
+        return was_recorded_here(recording);
     struct mapped_file notes = read_pseudo_file("/sys/kernel/notes", PAGE);
-    bool found = id.size && notes.size && memmem(notes.data, notes.size, id.bytes, id.size);
+    bool found = notes.size && memmem(notes.data, notes.size, id.bytes, id.size);
     free((void *)notes.data);
     return found;
 }
@@ -43,7 +45,7 @@ static bool read_file(struct kallsyms *kallsyms, const struct image_context *con
         text.path = context->recording->path;
         text.file = context->recording->kallsyms;
         ok = kallsyms_read(&text, &kallsyms->symbols);
-    } else if (is_running_kernel(id)) {
+    } else if (is_running_kernel(context->recording, id)) {
         text.path = "/proc/kallsyms";
         text.file = read_pseudo_file(text.path, 128 << 20);
         ok = kallsyms_read(&text, &kallsyms->symbols);

@@ -185,7 +185,9 @@ const struct image_kind kernel_image = {
     open_kernel,
     read_kernel_symbols,
     source_find,
-    "record with `perf record --kcore`, or give the kernel's file with --vmlinux",
+    "record with `perf record --kcore`, or give the kernel's file with --vmlinux; for names alone, "
+    "--kallsyms "
+    "will do",
 };
 
 /* The calls in a module's file lack their targets until it is loaded, so only kcore has its code. */

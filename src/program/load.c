@@ -185,7 +185,8 @@ static bool map_file(struct loader *loader, const struct sideband *event)
                             place(library->image, event->mmap.start, event->mmap.size, library->file_offset));
     }
     struct image_key key = { &elf_image, path, event->mmap.build_id, 0 };
-    return map_image(loader->program, event, key, strcmp(path, "[vdso]") == 0 ? 0 : event->mmap.page_offset);
+    return map_image(loader->program, event, key,
+                     strncmp(path, "[vdso", 5) == 0 ? 0 : event->mmap.page_offset);
 }
 
 static bool map(struct loader *loader, const struct sideband *event)

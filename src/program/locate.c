@@ -1,10 +1,12 @@
 #include "program/locate.h"
 
 #include "program/debuginfod.h"
+#include "recording/perf_file.h"
 
 #include <elfutils/libdwelf.h>
 #include <lzma.h>
 #include <sys/auxv.h>
+#include <sys/utsname.h>
 #include <zlib.h>
 
 #define DEBUG_ROOT "/usr/lib/debug"
@@ -164,12 +166,21 @@ bool locate_by_identity(struct image *image)
            try_cache(image, "");
 }
 
+bool was_recorded_here(const struct recording *recording)
+{
+    struct utsname host;
+    return recording->perf && uname(&host) == 0 &&
+           strcmp(perf_file_text(recording->perf, FEATURE_HOSTNAME), host.nodename) == 0 &&
+           strcmp(perf_file_text(recording->perf, FEATURE_OS_RELEASE), host.release) == 0;
+}
+
 static bool try_own_vdso(struct image *image)
 {
     const Elf64_Ehdr *header = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
     struct elf_file file;
     struct taken_error err;
-    return header && image->recorded_id.size &&
+    return header && strcmp(image->path, "[vdso]") == 0 &&
+           (image->recorded_id.size || was_recorded_here(image->context->recording)) &&
            elf_file_copy(&file, header, header->e_shoff + (size_t)header->e_shnum * header->e_shentsize,
                          image->path, &err) &&
            adopt(image, &file, "this machine's vdso");

@@ -42,3 +42,7 @@ bool locate_shared_debug_file(struct image *image, const char *debug_path, const
 /* Maps a recorded file that has no build ID, such as a jitdump, and says in *path where it was. */
 bool locate_side_file(const struct image_context *context, const char *recorded, struct mapped_file *file,
                       struct path *path);
+
+/* Whether the recording has this machine's name and kernel release. Pipes and compressed recordings have no
+ * build IDs to tell by. */
+bool was_recorded_here(const struct recording *recording);

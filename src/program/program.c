@@ -175,10 +175,9 @@ const uint64_t *program_epoch_times(const struct program *program, size_t *count
 struct thread_id program_thread_on(const struct program *program, int32_t cpu, uint64_t time_ns)
 {
     const struct cpu_history *history = threads_cpu(&program->threads, cpu);
-    size_t switches = history ? vec_count_up_to(&history->times, time_ns) : 0;
-    /* Without a clock, only a CPU that ran a single thread can tell. */
     if (history && !time_ns)
-        switches = history->times.count == 1;
+        return history->common;
+    size_t switches = history ? vec_count_up_to(&history->times, time_ns) : 0;
     return switches ? history->threads.items[switches - 1] : (struct thread_id){ NO_ID, NO_ID };
 }
 

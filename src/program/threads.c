@@ -57,6 +57,10 @@ static bool switch_to(struct threads *threads, const struct sideband *event)
     struct thread_id next = { known ? known->pid : event->pid, event->tid };
     if (cpu->threads.count && memcmp(vec_last(&cpu->threads), &next, sizeof next) == 0)
         return true;
+    if (!cpu->threads.count)
+        cpu->common = next;
+    else
+        cpu->common = (struct thread_id){ cpu->common.pid == next.pid ? next.pid : NO_ID, NO_ID };
     return vec_push(&cpu->times, event->time_ns) && vec_push(&cpu->threads, next);
 }
 

@@ -16,6 +16,7 @@ struct thread_history {
 struct cpu_history {
     VEC(uint64_t) times;
     VEC(struct thread_id) threads;
+    struct thread_id common; /* what all its threads share, which is all that is known without a clock */
 };
 
 /* Zeroed, it is empty. */

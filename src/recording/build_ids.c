@@ -44,6 +44,18 @@ static int compare_paths(const void *a, const void *b)
     return strcmp(((const struct named_build_id *)a)->path, ((const struct named_build_id *)b)->path);
 }
 
+/* The kernel calls both "[vdso]", and perf's table of build IDs tells them apart by this name. */
+static void name_compat_vdso(struct recording *recording)
+{
+    if (recording->kind != RECORDING_PERF ||
+        strcmp(perf_file_text(recording->perf, FEATURE_ARCH), "x86_64") != 0)
+        return;
+    vec_each(item, &recording->sideband)
+        if (item->kind == SIDEBAND_MMAP && item->mmap.start <= UINT32_MAX &&
+            !strcmp(item->mmap.path, "[vdso]"))
+            item->mmap.path = "[vdso32]";
+}
+
 bool sideband_apply_build_ids(struct sideband_reader *reader)
 {
     if (!read_table(reader))
@@ -52,6 +64,7 @@ bool sideband_apply_build_ids(struct sideband_reader *reader)
         if (file->build_id.size &&
             !vec_push(&reader->build_ids, (struct named_build_id){ file->path, file->build_id }))
             return false;
+    name_compat_vdso(reader->recording);
     vec_sort(&reader->build_ids, compare_paths);
     vec_each(item, &reader->recording->sideband) {
         if (item->kind != SIDEBAND_MMAP || item->mmap.build_id.size || !reader->build_ids.count)

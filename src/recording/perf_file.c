@@ -130,6 +130,7 @@ static bool read_data(const struct opening *opening, struct section data, const 
         data.size = file_size - data.offset;
     } else {
         read_features(opening, bitmap, data.offset + data.size);
+        opening->file->only_features_cut = opening->file->cut_short;
     }
     bool simpleperf = opening->file->dialect == RECORDING_SIMPLEPERF;
     return (!simpleperf || add_section(opening, opening->file->features[FEATURE_SIMPLEPERF_INITIAL_MAPS])) &&
@@ -231,7 +232,6 @@ bool perf_file_open(struct perf_file *file, const char *path, const struct mappe
 void perf_file_close(struct perf_file *file)
 {
     vec_each(part, &file->parts) {
-
         file_unmap(&part->unpacked);
         vec_free(&part->unpacked_ends);
     }

@@ -31,7 +31,7 @@ struct perf_file {
     enum recording_kind dialect;
     bool pipe;
     bool compressed;
-    bool cut_short;
+    bool cut_short, only_features_cut;
     uint64_t damage_offset; /* of the first damaged record; 0 if none */
     VEC(struct perf_event) events;
     struct map event_of_id;

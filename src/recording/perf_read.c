@@ -18,6 +18,9 @@ static const struct warning_kind samples_lost = {
 static const struct warning_kind records_damaged = { "record-damaged", "copy the file again, or record again",
                                                      true };
 static const struct warning_kind trace_undescribed = { "trace-undescribed", "record again", true };
+static const struct warning_kind threads_uncertain = {
+    "threads-uncertain", "record with timestamps (intel_pt/tsc=1/), or with perf record --per-thread", false
+};
 
 static const struct {
     const char *prefix;
@@ -164,6 +167,17 @@ static void warn_of_losses(const struct reader *reader)
                      path);
 }
 
+/* CoreSight and SPE name the thread in the trace itself. */
+static void warn_of_uncertain_threads(const struct recording *recording)
+{
+    bool per_cpu = recording->streams.count && vec_last(&recording->streams)->cpu != NO_ID;
+    if (recording->format == TRACE_PT && per_cpu && !(recording->pt.tsc && recording->clock.known))
+        warnings_add(recording->warnings, &threads_uncertain, 1,
+                     "%s has a trace buffer for each CPU but no usable timestamps, so it is uncertain which "
+                     "thread ran what, and code of another process may show as gaps",
+                     recording->path);
+}
+
 static bool read_records(struct recording *recording, struct taken_error *err)
 {
     struct reader reader = { .recording = recording,
@@ -180,6 +194,7 @@ static bool read_records(struct recording *recording, struct taken_error *err)
          ((sideband_apply_build_ids(&reader.sideband) && sideband_put_in_order(recording)) ||
           fail_no_memory(err));
     vec_free(&reader.sideband.build_ids);
+    map_free(&reader.sideband.idle_since);
     return ok;
 }
 
@@ -192,6 +207,7 @@ bool recording_read_perf(struct recording *recording, const char *folder, struct
         return false;
     recording->kind = perf->dialect;
     recording->cut_short |= perf->cut_short;
+    recording->data_is_cut = perf->cut_short && !perf->only_features_cut;
     recording->emulated =
         !strncmp(perf_file_text(perf, FEATURE_VERSION), EMULATED_VERSION, strlen(EMULATED_VERSION));
     read_cpu_identity(&recording->cpu, perf_file_text(perf, FEATURE_CPUID));
@@ -200,6 +216,6 @@ bool recording_read_perf(struct recording *recording, const char *folder, struct
     if (!read_records(recording, err))
         return false;
     recording->machine = machine_of(recording);
-
+    warn_of_uncertain_threads(recording);
     return true;
 }

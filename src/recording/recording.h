@@ -145,6 +145,7 @@ struct recording {
     const char *kcore_dir; /* NULL if there is none */
     bool emulated;         /* made under QEMU, so its time is invented */
     bool cut_short;
+    bool data_is_cut; /* the cut cost records, and not only the description that follows them */
 
     enum trace_format format;
     VEC(struct trace_stream) streams;

@@ -90,7 +90,7 @@ static bool read_fields(struct cursor *body, const struct perf_record *record, s
         read_task(body, record, item);
         return true;
     case PERF_RECORD_SWITCH:
-        return !switch_out;
+        return true;
     case PERF_RECORD_SWITCH_CPU_WIDE:
         if (switch_out)
             read_thread(body, item);
@@ -126,6 +126,22 @@ static bool copy_contents(struct arena *arena, struct sideband *item)
     }
 }
 
+/* The kernel restarts PT, which takes a TSC, before it writes the switch-in. Without MTC or CYC the trace's
+ * clock then stays behind that record until the next PSB, so the switch is dated from when the last traced
+ * thread left the CPU. */
+static bool read_task_switch(struct sideband_reader *reader, struct sideband item, bool switch_out)
+{
+    struct recording *recording = reader->recording;
+    uint64_t *idle_since = map_at(&reader->idle_since, (uint32_t)item.cpu, 0);
+    if (!idle_since)
+        return false;
+    if (!switch_out && *idle_since && recording->format == TRACE_PT && !recording->pt.mtc &&
+        !recording->pt.cyc)
+        item.time_ns = MIN(item.time_ns, *idle_since);
+    *idle_since = switch_out ? item.time_ns : 0;
+    return switch_out || vec_push(&recording->sideband, item);
+}
+
 bool sideband_read_record(struct sideband_reader *reader, const struct perf_record *record)
 {
     struct recording *recording = reader->recording;
@@ -146,6 +162,8 @@ bool sideband_read_record(struct sideband_reader *reader, const struct perf_reco
     }
     if (item.kind == SIDEBAND_SWITCH && (item.cpu == NO_ID || item.tid == NO_ID))
         return true;
+    if (record->type == PERF_RECORD_SWITCH)
+        return read_task_switch(reader, item, record->misc & PERF_RECORD_MISC_SWITCH_OUT);
     return copy_contents(&recording->arena, &item) && vec_push(&recording->sideband, item);
 }
 

@@ -12,6 +12,7 @@ struct named_build_id {
 struct sideband_reader {
     struct recording *recording;
     VEC(struct named_build_id) build_ids;
+    struct map idle_since;    /* by CPU: when a traced thread left it; 0 while one runs */
     uint32_t next_tid_offset; /* in a sched_switch sample */
     uint64_t damaged;
 };

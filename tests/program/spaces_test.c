@@ -170,6 +170,7 @@ static void threads_have_names_processes_and_cpus(void **state)
     assert_int_equal(program_thread_on(scene.program, 0, 24).tid, 5);
     assert_int_equal(program_thread_on(scene.program, 0, 25).pid, 5);
     assert_int_equal(program_thread_on(scene.program, 0, 0).tid, NO_ID);
+    assert_int_equal(program_thread_on(scene.program, 0, 0).pid, 5);
     size_t count;
     assert_memory_equal(program_switch_times(scene.program, 0, &count), ((uint64_t[]){ 21, 25 }), 16);
     assert_int_equal(count, 2);

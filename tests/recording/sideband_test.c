@@ -48,6 +48,45 @@ static void every_kind_of_switch_record_says_who_runs_next(void **state)
     opened_close(&opened);
 }
 
+static void a_coarse_clock_dates_a_switch_from_when_the_cpu_was_left(void **state)
+{
+    (void)state;
+    for (int has_mtc = 0; has_mtc < 2; has_mtc++) {
+        struct perf_builder builder;
+        struct builder_setup setup = { TRACE_PT, BUILDER_PT_TSC | (has_mtc ? BUILDER_PT_MTC : 0),
+                                       .per_cpu = true };
+        builder_start(&builder, "coarse.data", &setup);
+        thread_record(&builder, PERF_RECORD_SWITCH, 0, 0, (struct perf_origin){ 10, 11, 0, 100, 0 });
+        thread_record(&builder, PERF_RECORD_SWITCH, PERF_RECORD_MISC_SWITCH_OUT, 0,
+                      (struct perf_origin){ 10, 11, 0, 200, 0 });
+        thread_record(&builder, PERF_RECORD_SWITCH, 0, 0, (struct perf_origin){ 10, 13, 1, 250, 0 });
+        thread_record(&builder, PERF_RECORD_SWITCH, 0, 0, (struct perf_origin){ 10, 12, 0, 240, 0 });
+        struct opened opened;
+        opened_open(&opened, builder_finish(&builder));
+        const struct perf_origin expected[] = { { 10, 11, 0, 100, 0 },
+                                                { 10, 12, 0, has_mtc ? 240 : 200, 0 },
+                                                { 10, 13, 1, 250, 0 } };
+        expect_switches(&opened.recording, expected, LENGTH_OF(expected));
+        opened_close(&opened);
+    }
+}
+
+static void per_cpu_trace_without_timestamps_warns(void **state)
+{
+    (void)state;
+    for (int choice = 0; choice < 4; choice++) {
+        bool per_cpu = choice & 1, timed = choice & 2;
+        struct perf_builder builder;
+        builder_start(&builder, "untimed.data",
+                      &(struct builder_setup){ TRACE_PT, timed ? BUILDER_PT_TSC : 0, .per_cpu = per_cpu });
+        builder_trace(&builder, 1, (uint8_t[8]){ 0 }, 8, 0, 100);
+        struct opened opened;
+        opened_open(&opened, builder_finish(&builder));
+        assert_int_equal(warning_count(&opened.warnings, "threads-uncertain"), per_cpu && !timed);
+        opened_close(&opened);
+    }
+}
+
 static void an_old_trace_switches_by_tracepoint(void **state)
 {
     (void)state;
@@ -145,6 +184,22 @@ static void build_ids_come_from_the_record_or_the_table(void **state)
     }
 }
 
+static void a_32_bit_process_has_its_own_vdso(void **state)
+{
+    (void)state;
+    struct perf_builder builder;
+    builder_start(&builder, "vdso.data", &(struct builder_setup){ .format = TRACE_PT });
+    builder_mmap(&builder, 10, 0xf7fc4000, 0x2000, 0, "[vdso]", 1);
+    builder_mmap(&builder, 20, 0x7ffff7fc4000, 0x2000, 0, "[vdso]", 2);
+    perf_writer_build_id(&builder.writer, "[vdso32]", some_id, false);
+    struct opened opened;
+    opened_open(&opened, builder_finish(&builder));
+    const struct sideband *items = opened.recording.sideband.items;
+    assert_memory_equal(&items[0].mmap.build_id, &some_id, sizeof some_id);
+    assert_string_equal(items[1].mmap.path, "[vdso]");
+    opened_close(&opened);
+}
+
 static void pokes_and_kernel_symbols_keep_their_contents(void **state)
 {
     (void)state;
@@ -187,10 +242,13 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_kind_of_switch_record_says_who_runs_next),
+        cmocka_unit_test(a_coarse_clock_dates_a_switch_from_when_the_cpu_was_left),
+        cmocka_unit_test(per_cpu_trace_without_timestamps_warns),
         cmocka_unit_test(an_old_trace_switches_by_tracepoint),
         cmocka_unit_test(sideband_is_sorted_by_time_and_then_file_order),
         cmocka_unit_test(without_times_a_fork_precedes_its_child),
         cmocka_unit_test(build_ids_come_from_the_record_or_the_table),
+        cmocka_unit_test(a_32_bit_process_has_its_own_vdso),
         cmocka_unit_test(pokes_and_kernel_symbols_keep_their_contents),
         cmocka_unit_test(a_short_counter_wraps_and_the_zero_may_be_negative),
     };

@@ -4,8 +4,11 @@ import csv
 import gzip
 import io
 import json
+import os
+import pathlib
 import re
 import shutil
+import struct
 import subprocess
 
 import pytest
@@ -31,6 +34,10 @@ BUSY = """
 #include <unistd.h>
 volatile long sum;
 int main(void) { int child = fork(); for (long i = 0; i < 40000000; i++) sum += i; if (child) wait(0); }
+"""
+CLOCKS = """
+#include <time.h>
+int main(void) { struct timespec now; for (int i = 0; i < 500000; i++) clock_gettime(CLOCK_MONOTONIC, &now); }
 """
 
 
@@ -124,9 +131,9 @@ def test_a_folder_without_a_recording_is_refused(taken, tmp_path):
 @pytest.fixture(scope="module")
 def perf_record(compile_c, tmp_path_factory):
     """Records a program that forks, with a software event. Returns the program and the recording."""
-    program = compile_c(BUSY)
+    busy = compile_c(BUSY)
 
-    def run(*options, pipe=False):
+    def run(*options, pipe=False, program=busy):
         data = tmp_path_factory.mktemp("perf") / "perf.data"
         command = ["perf", "record", "-q", "-N", "-e", "cpu-clock:u", *options, "-o", "-" if pipe else data, program]
         result = subprocess.run(command, capture_output=True, check=False) if shutil.which("perf") else None
@@ -166,3 +173,22 @@ def test_standard_input_and_a_kcore_folder_read_like_the_file(taken, perf_record
     (tmp_path / "kcore_dir").mkdir()
     shutil.copy(data, tmp_path / "data")
     assert taken("report", tmp_path).stdout == expected
+
+
+def test_a_killed_recorder_leaves_a_usable_file(taken, perf_record, tmp_path):
+    _, data = perf_record()
+    whole = bytearray(data.read_bytes())
+    start, size = struct.unpack_from("<QQ", whole, 40)
+    struct.pack_into("<Q", whole, 48, 0)
+    (tmp_path / "killed.data").write_bytes(whole[:start + size])
+    assert rows(taken, tmp_path / "killed.data", "-S", "main") == rows(taken, data, "-S", "main")
+    assert "recorder did not finish" in taken("report", tmp_path / "killed.data", "--strict", status=3).stderr
+
+
+def test_a_pipe_from_this_machine_uses_its_vdso(taken, perf_record, compile_c):
+    _, data = perf_record(pipe=True, program=compile_c(CLOCKS))
+    if pathlib.Path(os.environ["TAKEN"]).read_bytes().startswith(b"#!"):
+        pytest.skip("under QEMU the command does not have this machine's vdso")
+    assert {binary["binary"]: binary["state"] for binary in info(taken, data)["binaries"]}["[vdso]"] == "found"
+    data.write_bytes(data.read_bytes().replace(os.uname().release.encode(), b"?" * len(os.uname().release)))
+    assert {binary["binary"]: binary["state"] for binary in info(taken, data)["binaries"]}["[vdso]"] == "missing"
