@@ -6,7 +6,8 @@
 
 struct taken_profile;
 
-/* Which part of a recording to use. An empty list lets everything through. */
+/* Which part of a recording to use. An empty list lets everything through. It is embedded by value, so it
+ * never grows. */
 struct taken_selection {
     const int32_t *pids;
     size_t pid_count;

@@ -2,6 +2,7 @@
 #include "cli.h"
 
 #include <ctype.h>
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -207,6 +208,16 @@ const struct shared_options shared_options[] = {
     { 0 },
 };
 
+/* The search for code would pass over a mistyped path in silence. */
+static void warn_if_absent(const char *option, const char *path)
+{
+    if (!path || access(path, R_OK) == 0)
+        return;
+    char message[1024];
+    snprintf(message, sizeof message, "%s %s is of no use: %s", option, path, strerror(errno));
+    cli_print_warning(&(struct taken_warning){ "path-absent", message, "", 1, false });
+}
+
 void settle_shared_values(void)
 {
     const char *no_colour = getenv("NO_COLOR");
@@ -225,6 +236,9 @@ void settle_shared_values(void)
                            (shows_newer_source ? TAKEN_ANNOTATE_NEWER_SOURCE : 0);
     shared.format = (enum taken_format)format_choice;
     shared.colour = colour_choice == COLOUR_AUTO ? suits_colour : colour_choice == COLOUR_ALWAYS;
+    warn_if_absent("--symfs", shared.input.symfs);
+    for (size_t i = 0; i < binaries.count; i++)
+        warn_if_absent("--binary", binaries.items[i]);
 }
 
 const char *cli_input_path(struct text_list operands)

@@ -118,10 +118,9 @@ static struct breakdown_row row_at(const struct counter *counter, uint64_t addre
     return row;
 }
 
-/* The index of the row that an address counts in, plus one; 0 when memory is out. */
-static size_t row_for(struct counter *counter, uint64_t address)
+/* The index of the row with the keys of `row`, plus one; 0 when memory is out. */
+static size_t row_for(struct counter *counter, struct breakdown_row row)
 {
-    struct breakdown_row row = row_at(counter, address);
     uint64_t unshared = 0, *position = &unshared;
     if (!(counter->keys & TAKEN_BY_ADDRESS))
         position =
@@ -145,7 +144,7 @@ static ALWAYS_INLINE bool add_to_routine(struct counter *counter, uint64_t addre
     move_to(counter, address);
     if (!counter->wanted)
         return true;
-    if (!counter->routine_row && !(counter->routine_row = row_for(counter, address)))
+    if (!counter->routine_row && !(counter->routine_row = row_for(counter, row_at(counter, address))))
         return false;
     add_sums(&counter->breakdown->rows.items[counter->routine_row - 1].sums, sums);
     return true;
@@ -179,12 +178,27 @@ static bool add_by_range(struct counter *counter)
     return true;
 }
 
+static bool wants_inlined(const struct breakdown_filter *filter, const char *name)
+{
+    struct arena names = { 0 };
+    const char *plain = demangle(name, false, &names);
+    bool wanted = matches(filter->functions, filter->function_count, name) ||
+                  (plain && matches(filter->functions, filter->function_count, plain));
+    arena_free(&names);
+    return wanted;
+}
+
 static bool add_instruction(struct counter *counter, const struct instruction_count *count)
 {
     move_to(counter, count->address);
-    size_t position = counter->wanted ? row_for(counter, count->address) : 0;
+    if (!counter->wanted && !(counter->keys & TAKEN_BY_INLINED))
+        return true;
+    struct breakdown_row place = row_at(counter, count->address);
+    if (!counter->wanted && !(place.inlined && wants_inlined(&counter->filter, place.inlined)))
+        return true;
+    size_t position = row_for(counter, place);
     if (!position)
-        return !counter->wanted;
+        return false;
     struct breakdown_row *row = &counter->breakdown->rows.items[position - 1];
     add_sums(&row->sums,
              (struct breakdown_sums){ count->executions, count->cycles, count->samples, count->weight });

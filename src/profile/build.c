@@ -10,9 +10,21 @@
 #include "profile/spe_sites.h"
 #include "profile/store/store.h"
 
-static bool names_trace(const struct recording *recording, const char *event)
+static bool add_instruction_trace(struct taken_profile *profile, const struct taken_profile_options *options,
+                                  struct taken_error *err)
 {
-    return recording->trace_event && strcmp(recording->trace_event->name, event) == 0;
+    const struct recording *recording = &profile->input->recording;
+    profile->sources |= PROFILE_TRACE;
+    if (!flow_count(profile->input, options, NULL, &profile->counts, err))
+        return false;
+    /* The decoder cannot see a cut that falls between two packets. */
+    struct gap_total *cuts = &profile->counts.health.gaps[GAP_TRUNCATED];
+    if (recording->data_is_cut && !cuts->count)
+        *cuts = (struct gap_total){ .count = 1, .first_file_offset = recording->file.size };
+    /* Only its packets tell whether a bare trace has cycles. */
+    if (recording->kind == RECORDING_RAW && !profile_totals(profile).cycles)
+        profile->counts.has_cycles = false;
+    return true;
 }
 
 static bool add_trace(struct taken_profile *profile, const struct taken_profile_options *options,
@@ -21,10 +33,8 @@ static bool add_trace(struct taken_profile *profile, const struct taken_profile_
     const struct recording *recording = &profile->input->recording;
     if (!recording->streams.count)
         return !recording_has_branch_list(recording) || profile_add_branch_list(profile, err);
-    if (recording->format == TRACE_PT || recording->format == TRACE_CORESIGHT) {
-        profile->sources |= PROFILE_TRACE;
-        return flow_count(profile->input, options, NULL, &profile->counts, err);
-    }
+    if (recording->format == TRACE_PT || recording->format == TRACE_CORESIGHT)
+        return add_instruction_trace(profile, options, err);
     return recording->format != TRACE_SPE || profile_add_spe(profile, options, err);
 }
 
@@ -35,7 +45,7 @@ static bool fill(struct taken_profile *profile, struct taken_profile_options *op
     if (recording->kind == RECORDING_STORED_PROFILE)
         return profile_load_stored(profile, options, err);
     profile->emulated = recording->emulated;
-    if (options->event && names_trace(recording, options->event))
+    if (options->event && recording->trace_event && event_is_named(recording->trace_event, options->event))
         return add_trace(profile, options, err);
     return (options->event || add_trace(profile, options, err)) && profile_add_samples(profile, options, err);
 }

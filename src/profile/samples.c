@@ -46,18 +46,18 @@ uint64_t *samples_by_event(const struct recording *recording)
     return counts;
 }
 
-/* "cycles" also names "cycles:u". */
-static bool is_named(const struct perf_event *event, const char *name)
+bool event_is_named(const struct perf_event *event, const char *name)
 {
     size_t size = strlen(name);
-    return strncasecmp(event->name, name, size) == 0 && (!event->name[size] || event->name[size] == ':');
+    return strncasecmp(event->name, name, size) == 0 &&
+           (!event->name[size] || strchr(":/", event->name[size]));
 }
 
 static unsigned preference(const struct recording *recording, uint32_t index, const char *name)
 {
     const struct perf_event *event = &recording->perf->events.items[index];
     if (name)
-        return strcmp(event->name, name) == 0 ? 2 : is_named(event, name);
+        return strcmp(event->name, name) == 0 ? 2 : event_is_named(event, name);
     if (recording_is_switch_event(recording, index))
         return 0;
     return event->attr.sample_type & PERF_SAMPLE_BRANCH_STACK ? 2 : 1;

@@ -6,6 +6,8 @@
 
 /* The number of samples of each of the recording's events. The caller frees it. NULL when memory is out. */
 uint64_t *samples_by_event(const struct recording *recording);
+/* "cycles" also names "cycles:u", and "intel_pt" names "intel_pt//u". */
+bool event_is_named(const struct perf_event *event, const char *name);
 
 /* Adds the samples of one event, since those of different events cannot be summed, and names the others in a
  * warning. Branch stacks count too, unless the profile already holds exact ranges. */

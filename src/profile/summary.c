@@ -38,7 +38,7 @@ static const char *why_trace_is_empty(const struct taken_profile *profile)
     const struct trace_health *health = &profile->counts.health;
     if (profile->input->recording.format == TRACE_PT && !profile->input->recording.pt.branches)
         return "it was recorded with branch=0, which leaves control flow out of the trace; record without it";
-    if (!health->sync_points)
+    if (!health->sync_points && !profile->input->recording.data_is_cut)
         return "its trace has no sync point, where decoding must start; record for longer or with a larger "
                "buffer "
                "(perf record -m,SIZE)";
@@ -53,9 +53,22 @@ static const char *why_trace_is_empty(const struct taken_profile *profile)
         return "the trace contradicts the code, so the binaries are not those that ran; give the right ones "
                "with "
                "--symfs DIR or --binary FILE";
+    if (profile->input->recording.data_is_cut)
+        return "it was cut short before any code ran; copy it again, or let the recorder finish";
     if (profile_totals(profile).gaps)
         return "all of its trace is lost or damaged; record again with a larger buffer (perf record -m,SIZE)";
     return "tracing was never on while code ran; check the event's address filter and its u and k modifiers";
+}
+
+static const char *why_selection_is_empty(const struct taken_profile *profile)
+{
+    const struct recording *recording = &profile->input->recording;
+    if (profile->selection.cpu_count && recording->streams.count &&
+        vec_last(&recording->streams)->cpu == NO_ID)
+        return "its trace was not recorded by CPU, so --cpu matches nothing";
+    return "nothing in it matches --pid, --tid, --cpu and --time; `taken report --by thread` lists its "
+           "threads, "
+           "and `taken script` shows times";
 }
 
 const char *profile_emptiness(const struct taken_profile *profile)
@@ -66,8 +79,7 @@ const char *profile_emptiness(const struct taken_profile *profile)
             return NULL;
     if (profile->is_selection && (recording->streams.count || recording->sample_count) &&
         !profile->counts.health.gaps[GAP_NO_CODE].count)
-        return "nothing in it matches --pid, --tid, --cpu and --time; `taken report --by thread` lists its "
-               "threads";
+        return why_selection_is_empty(profile);
     if (profile->sources & PROFILE_TRACE)
         return why_trace_is_empty(profile);
     if (profile->sources & PROFILE_BRANCH_LIST)

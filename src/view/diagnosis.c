@@ -81,7 +81,7 @@ static void add_trace(struct table *facts, const struct taken_profile *profile, 
     const struct recording *recording = &profile->input->recording;
     const struct trace_health *health = &profile->counts.health;
     add_text(facts, "trace", formats[recording->format]);
-    if (recording->format == TRACE_PT) {
+    if (recording->format == TRACE_PT && recording->perf) {
         add_text(facts, "trace_features", pt_features(&recording->pt, &facts->text));
         add_text(facts, "address_filter", recording->pt.filter);
     }
@@ -96,8 +96,10 @@ static void add_trace(struct table *facts, const struct taken_profile *profile, 
     if (!(profile->sources & PROFILE_TRACE))
         return;
     add_count(facts, "sync_points", health->sync_points);
+    /* Padding and timing packets need no code, and are no success when nothing else could be read. */
+    uint64_t lost = totals.gaps && !totals.instructions ? UINT64_MAX : totals.gap_bytes;
     table_text(facts, "decoded");
-    table_percent(facts, (double)(health->trace_bytes - MIN(totals.gap_bytes, health->trace_bytes)),
+    table_percent(facts, (double)(health->trace_bytes - MIN(lost, health->trace_bytes)),
                   (double)health->trace_bytes);
 }
 

@@ -148,7 +148,8 @@ static void add_number(struct report *report, const struct breakdown_row *row, e
         table_real(table, sums->cycles ? (double)sums->instructions / (double)sums->cycles : NAN);
     else if (column == COLUMN_LATENCY)
         table_real(table, sums->samples ? (double)sums->weight / (double)sums->samples : NAN);
-    else if (column == COLUMN_CALLS && !row->routine.is_function)
+    else if ((column == COLUMN_CALLS && !row->routine.is_function) ||
+             (column == COLUMN_EXECUTIONS && !row->file))
         table_empty(table);
     else
         table_count(table, counts[column]);
@@ -220,6 +221,8 @@ static void write_heading(struct report *report, struct writer *writer)
     write_grouped(writer, report->measure == MEASURE_INSTRUCTIONS ? totals.instructions : totals.samples);
     write_format(writer, " %s from ", measure_name(report->measure));
     write_terminal(writer, profile_origin(report->profile, &report->table.text));
+    if (report->profile->input->recording.cut_short)
+        write_string(writer, "; cut short");
     if (totals.gaps)
         write_format(writer, "; %" PRIu64 " gap%s, which `taken info` explains", totals.gaps,
                      totals.gaps == 1 ? "" : "s");
