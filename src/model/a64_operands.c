@@ -55,7 +55,9 @@ static bool accumulates(const char *mnemonic)
 {
     return is_one_of(mnemonic,
                      "fmla fmls mla mls sdot udot usdot smlal smlal2 umlal umlal2 smlsl smlsl2 umlsl "
-                     "umlsl2 saba uaba sabal sabal2 uabal uabal2 sadalp uadalp ssra usra srsra ursra");
+                     "umlsl2 saba uaba sabal sabal2 uabal uabal2 sadalp uadalp ssra usra srsra ursra sudot "
+                     "smmla ummla usmmla bfdot bfmmla fcmla fnmla fnmls sqdmlal sqdmlal2 sqdmlsl sqdmlsl2 "
+                     "smlalb smlalt umlalb umlalt smlslb smlslt umlslb umlslt");
 }
 
 static bool keeps_part_of_destination(const struct operation *operation, const struct syntax *syntax)
@@ -67,7 +69,7 @@ static bool keeps_part_of_destination(const struct operation *operation, const s
            is_one_of(mnemonic,
                      "movk bfi bfxil bfm bfc bsl bit bif sli sri tbx xtn2 sqxtn2 uqxtn2 sqxtun2 shrn2 "
                      "rshrn2 addhn2 subhn2 fcvtn2 aese aesd sha256h sha256h2 sha256su0 sha256su1 incb "
-                     "inch incw incd decb dech decw decd fmad fmsb mad msb");
+                     "inch incw incd decb dech decw decd fmad fmsb mad msb shrnt raddhn2 rsubhn2");
 }
 
 static void add_flags(struct operation *operation)

@@ -20,6 +20,7 @@ struct cost {
     uint8_t use_count;
     bool fused_with_next;
     bool syncs_stack;
+    bool is_cached;        /* comes from the µop cache or the loop buffer, not the decoders */
     bool on_chain;         /* of the slowest loop-carried dependency */
     uint32_t store;        /* the operation whose store this one loads, or NO_STORE */
     uint32_t store_age;    /* in iterations */

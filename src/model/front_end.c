@@ -69,8 +69,9 @@ static double predecoder_bound(const struct body *body)
         copies++;
     uint64_t origin = body->unrolled ? body->operations.items[0].address : 0;
     for (uint64_t copy = 0; copy < copies; copy++)
-        vec_each(operation, &body->operations)
-            predecode(&predecoder, operation, copy * size - origin);
+        for (size_t i = 0; i < body->operations.count; i++)
+            if (!body->costs.items[i].is_cached)
+                predecode(&predecoder, &body->operations.items[i], copy * size - origin);
     finish_window(&predecoder);
     return predecoder.cycles / (double)copies;
 }
@@ -90,6 +91,8 @@ static double decode_lap(const struct body *body, double *free_decoders)
     double cycles = 0;
     for (size_t i = 0; i < body->costs.count; i++) {
         const struct cost *cost = &body->costs.items[i];
+        if (cost->is_cached)
+            continue;
         double microcode = microcode_cycles(pipeline, cost);
         bool is_complex = pipeline->complex_decoder_uops && cost->decoded_uops > 1;
         if (cost->decoded_uops && (*free_decoders < 1 || is_complex)) {
@@ -127,6 +130,8 @@ static double uop_cache_bound(const struct body *body)
     double cycles = 0, uops = 0;
     for (size_t i = 0; i < body->costs.count; i++) {
         const struct operation *operation = &body->operations.items[i];
+        if (!body->costs.items[i].is_cached)
+            continue;
         double microcode = microcode_cycles(pipeline, &body->costs.items[i]);
         cycles += microcode;
         uops += microcode ? 0 : body->costs.items[i].decoded_uops;
@@ -136,7 +141,7 @@ static double uop_cache_bound(const struct body *body)
             uops = 0;
         }
     }
-    return cycles + uops / pipeline->uop_cache_width;
+    return uops ? cycles + uops / pipeline->uop_cache_width : cycles;
 }
 
 /* The buffer holds as many copies of the loop as suit it, and cannot issue its end and its start together. */
@@ -150,17 +155,29 @@ static double loop_buffer_bound(const struct pipeline *pipeline, uint32_t slots)
 
 /* The microcode fix for Intel's JCC erratum keeps out of the µop cache any jump that crosses or ends on a
  * 32-byte boundary. */
-static bool hits_jump_erratum(const struct body *body)
+static bool hits_jump_erratum(const struct body *body, size_t index)
 {
-    for (size_t i = 0; i < body->operations.count; i++) {
-        const struct operation *operation = &body->operations.items[i];
-        bool fused = i > 0 && body->costs.items[i - 1].fused_with_next;
-        uint64_t start = fused ? operation[-1].address : operation->address;
-        if (operation->flow.branch != BRANCH_NONE &&
-            start / ERRATUM_BOUNDARY != (last_byte(operation) + 1) / ERRATUM_BOUNDARY)
-            return true;
+    const struct operation *operation = &body->operations.items[index];
+    bool fused = index > 0 && body->costs.items[index - 1].fused_with_next;
+    uint64_t start = fused ? operation[-1].address : operation->address;
+    return body->core->pipeline.jump_erratum && operation->flow.branch != BRANCH_NONE &&
+           start / ERRATUM_BOUNDARY != (last_byte(operation) + 1) / ERRATUM_BOUNDARY;
+}
+
+/* The front end goes back to the µop cache at a taken branch, so the erratum costs one run of code. */
+static void mark_cached_runs(struct body *body)
+{
+    size_t count = body->operations.count, start = 0;
+    bool hit = false;
+    for (size_t i = 0; i < count; i++) {
+        hit |= hits_jump_erratum(body, i);
+        if (i + 1 < count && !is_taken(&body->operations.items[i]))
+            continue;
+        while (start <= i)
+            body->costs.items[start++].is_cached = !hit;
+        body->prediction.hits_jump_erratum |= hit;
+        hit = false;
     }
-    return false;
 }
 
 void bound_front_end(struct body *body)
@@ -175,11 +192,14 @@ void bound_front_end(struct body *body)
     }
     prediction->bounds[BOUND_ISSUE] = prediction->slots / pipeline->issue_width;
     prediction->bounds[BOUND_BRANCHES] = pipeline->taken_branches ? taken / pipeline->taken_branches : 0;
-    prediction->hits_jump_erratum = pipeline->jump_erratum && !body->unrolled && hits_jump_erratum(body);
-    if (body->unrolled || prediction->hits_jump_erratum || prediction->slots > pipeline->uop_cache_size ||
-        pipeline->uop_cache_width < 1) {
-        prediction->bounds[BOUND_PREDECODER] = predecoder_bound(body);
-        prediction->bounds[BOUND_DECODERS] = decoder_bound(body);
+    bool fits =
+        !body->unrolled && prediction->slots <= pipeline->uop_cache_size && pipeline->uop_cache_width >= 1;
+    if (fits)
+        mark_cached_runs(body);
+    if (!fits || prediction->hits_jump_erratum) {
+        double cached = uop_cache_bound(body);
+        prediction->bounds[BOUND_PREDECODER] = cached + predecoder_bound(body);
+        prediction->bounds[BOUND_DECODERS] = cached + decoder_bound(body);
     } else if (prediction->slots <= pipeline->loop_buffer_size && !microcode) {
         prediction->bounds[BOUND_LOOP_BUFFER] = loop_buffer_bound(pipeline, prediction->slots);
     } else {

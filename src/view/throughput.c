@@ -194,7 +194,7 @@ static void write_findings(struct writer *writer, const struct region *region)
     }
     if (prediction->hits_jump_erratum)
         write_string(writer,
-                     "  A jump touches a 32-byte boundary, which keeps the loop out of the µop cache.\n");
+                     "  A jump touches a 32-byte boundary, which keeps its code out of the µop cache.\n");
     if (region->calls)
         write_format(writer, "  Calls whose callees are not counted: %" PRIu32 ".\n", region->calls);
     if (prediction->unknown)

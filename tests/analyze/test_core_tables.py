@@ -71,12 +71,16 @@ shl v0.4s, v1.4s, 3; usra v0.4s, v1.4s, 3; sdot v0.4s, v1.16b, v2.16b; addv s0, 
 zip1 v0.4s, v1.4s, v2.4s; tbl v0.16b, {v1.16b}, v2.16b; dup v0.4s, w1; umov w0, v1.b[1]; mov v0.s[1], w1
 fadd v0.2d, v1.2d, v2.2d; fmul v0.4s, v1.4s, v2.4s; fmla v0.4s, v1.4s, v2.4s; fdiv v0.2d, v1.2d, v2.2d
 aese v0.16b, v1.16b; extr x0, x1, x2, 5; xtn v0.4h, v1.4s; scvtf v0.2d, v1.2d"""
+V2_SAMPLES = """udiv z0.s, p0/m, z0.s, z1.s; fdivr z0.s, p0/m, z0.s, z1.s; umulh z0.d, z1.d, z2.d
+mul z0.s, z1.s, z2.s; umlalt z0.s, z1.h, z2.h; saddlb z0.s, z1.h, z2.h; shrnb z0.h, z1.s, 3; index z0.s, 0, 1
+sxtw z0.d, p0/m, z1.d; fnmla z0.s, p0/m, z1.s, z2.s; fcmgt p0.s, p1/z, z1.s, z2.s; cntp x0, p0, p1.s
+smmla v0.4s, v1.16b, v2.16b; bfdot v0.4s, v1.8h, v2.8h; fcmla v0.4s, v1.4s, v2.4s, 90"""
 
 
 @pytest.mark.skipif(not shutil.which("llvm-mca-19"), reason="llvm-mca is not installed")
 @pytest.mark.parametrize("core", ["neoverse-n1", "neoverse-v2"])
 def test_an_arm_table_agrees_with_llvms_transcription_of_arms_guide(taken, core):
-    lines = re.split("[;\n]", ARM_SAMPLES)
+    lines = re.split("[;\n]", ARM_SAMPLES + (f"\n{V2_SAMPLES}" if core == "neoverse-v2" else ""))
     source = "".join(f"# LLVM-MCA-BEGIN\n{line}\n# LLVM-MCA-END\n" for line in lines)
     ours = json.loads(taken("analyze", "-", "--arch", core, "--format", "json", input=source).stdout)
     command = ["llvm-mca-19", "-mtriple=aarch64", f"-mcpu={core}", "-mattr=+aes", "-json", "-iterations=1"]

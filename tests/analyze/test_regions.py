@@ -110,6 +110,8 @@ WORK = "imul %rax, %rax\n"
     (f"nop\n# LLVM-MCA-BEGIN\n{WORK * 2}", [2]),
     (f"{WORK * 2}# OSACA-END\nnop\n", [2]),
     ("imul rax, qword ptr [rdi]\nadd rdi, 8\n", [2]),
+    (f"f: xor %eax, %eax\n.L3: {WORK}dec %rdi\njne .L3\nret\n", [3]),
+    (f".type f, @function\nf: ret\n.type g, @function\ng: {WORK}jmp g\n", [2]),
 ])
 def test_text_gives_its_regions(regions, source, sizes):
     assert [len(region["instructions"]) for region in regions("-", input=source)] == sizes
@@ -118,6 +120,16 @@ def test_text_gives_its_regions(regions, source, sizes):
 def test_hex_text_is_one_region(regions):
     found = regions("-", "--arch", "skylake", input="48 0f af c0\n0x90, 0x90\n")
     assert [len(region["instructions"]) for region in found] == [3]
+
+
+def test_intel_syntax_that_att_would_also_accept_is_read_as_intel(regions):
+    [region] = regions("-", input="inc rax # 50%off\n")
+    assert region["instructions"][0]["text"].split() == ["inc", "%rax"]
+
+
+def test_a_function_without_a_size_ends_at_the_next(regions):
+    source = f".globl f, g\nf: {WORK}jmp f\ng: {WORK * 2}jmp g\n"
+    assert [len(region["instructions"]) for region in regions("-", "-S", "f", input=source)] == [2]
 
 
 @pytest.mark.parametrize("source, status, message", [

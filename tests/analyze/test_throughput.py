@@ -43,6 +43,14 @@ def analyze(taken):
     ("haswell", "push %rax; pop %rbx", 1, "dependency"),
     ("zen4", "vaddps %zmm1, %zmm2, %zmm3; vaddps %zmm1, %zmm2, %zmm4", 2, "ports"),
     ("zen5", "vaddps %zmm1, %zmm2, %zmm2", 2, "dependency"),
+    ("zen5", "vmulpd %xmm1, %xmm0, %xmm0; vaddpd %xmm1, %xmm0, %xmm0", 6, "dependency"),
+    ("zen5", "vaddpd %xmm1, %xmm0, %xmm2; vmovapd %xmm2, %xmm0", 2, "dependency"),
+    ("zen5", "cmp %rbx, %rax; cmovl %rbx, %rax", 3, "dependency"),
+    ("zen5", "cmp %rbx, %rax; cmovb %rbx, %rax", 2, "dependency"),
+    ("zen5", ".rept 11; nop; .endr", 1.5, "issue"),
+    ("zen5", ".rept 12; nop; .endr", 3, "uop-cache"),
+    ("skylake", "lea 8(%rax,%rbx), %rax", 3, "dependency"),
+    ("skylake", "lea 8(,%rax,4), %rax", 1, "dependency"),
     ("neoverse-n1", "ldr q1, [x0], 16; fmla v0.4s, v1.4s, v1.4s", 2, "dependency"),
     ("neoverse-n1", "fmadd d0, d0, d1, d2", 4, "dependency"),
     ("neoverse-n1", "ldr x1, [x0]; add x1, x1, 1; str x1, [x0]", 5, "dependency"),
@@ -70,6 +78,12 @@ def test_a_jump_on_a_boundary_keeps_a_skylake_loop_out_of_the_uop_cache(analyze)
     aligned, crossing = (analyze(LOOP.format(f".nops {size}"), "skylake")["bounds"] for size in (20, 28))
     assert aligned["uop-cache"] and not aligned["predecoder"]
     assert crossing["predecoder"] and not crossing["uop-cache"]
+
+
+def test_the_jump_erratum_costs_only_the_run_of_code_that_it_is_in(analyze):
+    long_moves = ".rept 12; movabs $1, %rax; .endr"
+    bounds = analyze(LOOP.format(f"{long_moves}; jmp 2f; .p2align 5; 2: .nops 28"), "skylake")["bounds"]
+    assert 4 < bounds["predecoder"] < 120 / 16
 
 
 def test_the_stack_engine_syncs_before_an_explicit_use(analyze):
