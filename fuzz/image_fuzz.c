@@ -1,6 +1,7 @@
 /* A binary: its segments, symbols, PLT stubs, and the DWARF of its first functions. */
 #include "fuzz.h"
 
+#include "program/landing_pads.h"
 #include "program/program.h"
 
 enum { MOST_FUNCTIONS = 32 };
@@ -16,6 +17,8 @@ static void ask_at(struct image *image, uint64_t address)
     const uint8_t *code = image_code(image, address, &size);
     if (code)
         fputc(code[0] ^ code[size - 1], fuzz_sink());
+    struct routines routines = routines_of(image);
+    landing_pad_of(&routines, address);
     image_isa(image, address);
     image_perf_symbol(image, address);
     image_file_offset(image, address);

@@ -120,21 +120,25 @@ static bool same_function(const struct function *a, const struct function *b)
     return a->family == b->family || (!a->size && !b->size && a->image == b->image);
 }
 
-/* The depth of the nearest frame under the top one that can be running `target`; 0 if there is none. Where
- * bounds are unknown, that is the function that starts closest before the address. */
+/* The depth of the nearest frame under the top one that can be running `target`; 0 if there is none. Among
+ * frames of one function, one whose call has its landing pad at the address comes first. Where bounds are
+ * unknown, it is the function that starts closest before the address. */
 static size_t depth_running(const struct move *move, const struct frame *target, uint64_t address)
 {
+    const struct frame *frames = move->stack->frames.items;
     uint64_t elf_address = places_find(&move->tracker->places, move->space, address)->elf_address;
     uint64_t closest = UINT64_MAX;
     size_t found = 0;
     for (size_t depth = move->stack->frames.count - 1; depth > search_floor(move->stack); depth--) {
-        const struct function *function = move->stack->frames.items[depth - 1].function;
+        const struct function *function = frames[depth - 1].function;
         if (function->role == FUNCTION_MARKER || !same_function(function, target->function))
             continue;
-        if (function->size)
+        uint64_t call = frames[depth].return_address - 1 - (address - elf_address);
+        if (functions_landing_pad(move->tracker->functions, function, call) == elf_address)
             return depth;
-        if (function->address <= elf_address && elf_address - function->address < closest) {
-            closest = elf_address - function->address;
+        uint64_t distance = function->size ? 0 : elf_address - function->address;
+        if ((function->size || function->address <= elf_address) && distance < closest) {
+            closest = distance;
             found = depth;
         }
     }
@@ -327,6 +331,12 @@ static bool trace_ends(const struct move *move, const struct branch *branch)
     return push_marker(move, syscall ? "[syscall]" : "[untraced]");
 }
 
+static bool switches_stacks(const struct call_stack *stack, const struct branch *branch)
+{
+    return top(stack)->function->role == FUNCTION_SWITCHER &&
+           (branch->flags & (HOP_INDIRECT | TAKEN_BRANCH_CALL)) == HOP_INDIRECT;
+}
+
 bool call_stack_branch(struct call_tracker *tracker, struct call_stack *stack,
                        const struct address_space *space, const struct branch *branch)
 {
@@ -339,6 +349,8 @@ bool call_stack_branch(struct call_tracker *tracker, struct call_stack *stack,
         return false;
     if (UNLIKELY(branch->flags & TAKEN_BRANCH_TRACE_END))
         return trace_ends(&move, branch);
+    if (UNLIKELY(switches_stacks(stack, branch)))
+        return restart(&move, branch->to);
     if (branch->flags & TAKEN_BRANCH_RETURN)
         return branch->flags & kernel_entry ? leave_kernel(&move, branch->to) : return_to(&move, branch->to);
     if (!(branch->flags & TAKEN_BRANCH_CALL))

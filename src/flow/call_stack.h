@@ -3,7 +3,8 @@
  * A trace has no stack pointer, so these rules stand in for it. A jump to another function is a tail call,
  * and replaces the frame. An indirect jump into a function further down is a longjmp or an exception, and
  * unwinds to it. A return goes to the frame that expects it. A return past the bottom reveals a caller that
- * was there all along. Where no rule fits, and at a gap, the stack ends and a new one begins. */
+ * was there all along. Where no rule fits, at a switch of stacks and at a gap, the stack ends and a new one
+ * begins. */
 #pragma once
 
 #include "flow/functions.h"

@@ -1,5 +1,7 @@
 #include "flow/functions.h"
 
+#include "program/landing_pads.h"
+
 #include <inttypes.h>
 #include <string.h>
 
@@ -12,12 +14,25 @@ static const struct {
     { "_Unwind_", FUNCTION_UNWINDER },
 };
 
-static enum function_role role_of(const char *name)
+static const char *const switchers[] = { "swapcontext", "setcontext", "jump_fcontext", "ontop_fcontext" };
+
+/* Whole names only, since a mistake here would cut stacks short. A version may follow. */
+static bool is_switcher(const struct symbol *symbol)
+{
+    const char *name = symbol->name + strspn(symbol->name, "_");
+    size_t length = strcspn(name, "@");
+    for (size_t i = 0; i < LENGTH_OF(switchers); i++)
+        if (strlen(switchers[i]) == length && !strncmp(name, switchers[i], length))
+            return !symbol->is_stub;
+    return false;
+}
+
+static enum function_role role_of(const struct symbol *symbol)
 {
     for (size_t i = 0; i < LENGTH_OF(roles); i++)
-        if (strstr(name, roles[i].part))
+        if (strstr(symbol->name, roles[i].part))
             return roles[i].role;
-    return FUNCTION_PLAIN;
+    return is_switcher(symbol) ? FUNCTION_SWITCHER : FUNCTION_PLAIN;
 }
 
 static const char *nameless(struct arena *arena, const struct image *image, uint64_t address)
@@ -39,7 +54,7 @@ static bool describe(struct function *function, struct arena *arena)
     const char *name = function->symbol->name, *cold = strstr(name, ".cold");
     function->family =
         hash_pair((uintptr_t)function->image, hash_bytes(name, cold ? (size_t)(cold - name) : strlen(name)));
-    function->role = role_of(name);
+    function->role = role_of(function->symbol);
     function->name = demangle(name, false, arena);
     return function->name;
 }
@@ -85,6 +100,13 @@ const struct function *functions_marker(struct functions *functions, const char 
 {
     struct function wanted = { .role = FUNCTION_MARKER, .name = name };
     return intern(functions, 1, hash_bytes(name, strlen(name)), wanted);
+}
+
+uint64_t functions_landing_pad(const struct functions *functions, const struct function *function,
+                               uint64_t address)
+{
+    return function->image ? landing_pad_of(&functions->routines.items[image_index(function->image)], address)
+                           : 0;
 }
 
 void functions_free(struct functions *functions)

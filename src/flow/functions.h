@@ -9,6 +9,7 @@ enum function_role {
     FUNCTION_PLAIN,
     FUNCTION_SETJMP,
     FUNCTION_UNWINDER, /* leaves by a jump into a caller: longjmp, and the exception unwinder */
+    FUNCTION_SWITCHER, /* leaves onto another stack */
     FUNCTION_MARKER,   /* no code, but a stretch of time such as "[syscall]" or a gap */
 };
 
@@ -38,4 +39,7 @@ const struct function *functions_at(struct functions *functions, struct image *i
                                     bool entered);
 /* `name` is a string constant. */
 const struct function *functions_marker(struct functions *functions, const char *name);
+/* Where an exception lands that leaves the call at an ELF address of `function`; 0 if that is unknown. */
+uint64_t functions_landing_pad(const struct functions *functions, const struct function *function,
+                               uint64_t address);
 void functions_free(struct functions *functions);

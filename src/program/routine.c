@@ -57,12 +57,16 @@ static uint64_t unwound_start(const struct routines *routines, size_t index)
     return relative_to(routines->unwind_address, routines->unwind_entries + index * UNWIND_ENTRY_SIZE);
 }
 
+static uint64_t unwound_fde(const struct routines *routines, size_t index)
+{
+    return relative_to(routines->unwind_address, routines->unwind_entries + index * UNWIND_ENTRY_SIZE + 4);
+}
+
 /* An FDE in an unusual encoding does not repeat the start where this looks, and then gives no end. */
 static uint64_t unwound_end(const struct routines *routines, size_t index)
 {
     uint64_t start = unwound_start(routines, index);
-    uint64_t fde =
-        relative_to(routines->unwind_address, routines->unwind_entries + index * UNWIND_ENTRY_SIZE + 4);
+    uint64_t fde = unwound_fde(routines, index);
     size_t size;
     const uint8_t *bytes = image_code(routines->image, fde, &size);
     if (size < FDE_HEAD_SIZE || relative_to(fde + FDE_START_AT, bytes + FDE_START_AT) != start)
@@ -81,6 +85,12 @@ static size_t unwound_up_to(const struct routines *routines, uint64_t address)
             high = middle;
     }
     return low;
+}
+
+uint64_t routines_fde(const struct routines *routines, uint64_t address)
+{
+    size_t begun = unwound_up_to(routines, address);
+    return begun ? unwound_fde(routines, begun - 1) : 0;
 }
 
 /* `start` and `end` bound a stretch without symbols. */

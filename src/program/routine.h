@@ -26,6 +26,8 @@ struct routines {
 struct routines routines_of(struct image *image);
 /* Always holds `address`, unless that is the very last one. */
 struct routine routine_at(const struct routines *routines, uint64_t address);
+/* The address of the last FDE whose code starts at or before `address`; 0 if there is none. */
+uint64_t routines_fde(const struct routines *routines, uint64_t address);
 
 static inline bool routine_holds(const struct routine *routine, uint64_t address)
 {

@@ -86,6 +86,23 @@ FUNCTION void catcher()
     sink = 0;
 }
 
+// The exception passes two frames of this function, and lands in a third.
+FUNCTION void nested_catcher(int depth)
+{
+    if (depth == 3) {
+        thrower();
+    } else if (depth == 1) {
+        try {
+            nested_catcher(depth + 1);
+        } catch (int) {
+            leaf();
+        }
+    } else {
+        nested_catcher(depth + 1);
+    }
+    sink = 0;
+}
+
 FUNCTION void handler(int)
 {
     leaf();
@@ -126,6 +143,7 @@ int main()
     through_library();
     jump_target(0);
     catcher();
+    nested_catcher(0);
     signalled();
     pthread_create(&thread, nullptr, in_thread, nullptr);
     pthread_join(thread, nullptr);

@@ -1,0 +1,116 @@
+#include "program/landing_pads.h"
+
+#include "base/cursor.h"
+
+#include <dwarf.h>
+
+enum { FORM_BITS = 0x0f, BASE_BITS = 0x70 };
+
+/* What a CIE says of the pointers in its FDEs. */
+struct encodings {
+    uint8_t code, call_sites;
+};
+
+/* The cursor's offsets are ELF addresses. */
+static struct cursor bytes_at(struct image *image, uint64_t address)
+{
+    size_t size = 0;
+    const uint8_t *bytes = image_code(image, address, &size);
+    return cursor_over(bytes, bytes ? size : 0, address);
+}
+
+static struct cursor entry_at(struct image *image, uint64_t address)
+{
+    struct cursor bytes = bytes_at(image, address);
+    return cursor_split(&bytes, cursor_u32(&bytes));
+}
+
+static uint64_t read_leb128(struct cursor *cursor)
+{
+    uint64_t value = 0;
+    for (unsigned shift = 0; shift < 64; shift += 7) {
+        uint8_t byte = cursor_u8(cursor);
+        value |= (uint64_t)(byte & 0x7f) << shift;
+        if (byte < 0x80)
+            break;
+    }
+    return value;
+}
+
+static uint64_t read_number(struct cursor *cursor, uint8_t encoding)
+{
+    switch (encoding & FORM_BITS) {
+    case DW_EH_PE_uleb128:
+        return read_leb128(cursor);
+    case DW_EH_PE_udata4:
+        return cursor_u32(cursor);
+    case DW_EH_PE_sdata4:
+        return (uint64_t)(int64_t)(int32_t)cursor_u32(cursor);
+    case DW_EH_PE_udata8:
+    case DW_EH_PE_sdata8:
+        return cursor_u64(cursor);
+    default:
+        cursor->overrun = true;
+        return 0;
+    }
+}
+
+static uint64_t read_pointer(struct cursor *cursor, uint8_t encoding)
+{
+    uint64_t here = cursor_file_offset(cursor), value = read_number(cursor, encoding);
+    return value && (encoding & BASE_BITS) == DW_EH_PE_pcrel ? here + value : value;
+}
+
+/* False unless the CIE's functions have call-site tables. */
+static bool read_cie(struct cursor cie, struct encodings *encodings)
+{
+    cursor_take(&cie, 5); /* its ID and version */
+    const char *augmentation = cursor_string(&cie);
+    if (strncmp(augmentation, "zPLR", 4) != 0)
+        return false;
+    /* Two alignment factors, the return address's column and the size of the rest. */
+    for (int i = 0; i < 4; i++)
+        read_leb128(&cie);
+    read_number(&cie, cursor_u8(&cie)); /* the personality routine */
+    encodings->call_sites = cursor_u8(&cie);
+    encodings->code = cursor_u8(&cie);
+    return !cie.overrun;
+}
+
+static uint64_t search_call_sites(struct cursor table, uint64_t function, uint64_t address)
+{
+    uint8_t encoding = cursor_u8(&table);
+    uint64_t pads = encoding == DW_EH_PE_omit ? function : read_pointer(&table, encoding);
+    if (cursor_u8(&table) != DW_EH_PE_omit)
+        read_leb128(&table); /* where the types are */
+    encoding = cursor_u8(&table);
+    for (struct cursor sites = cursor_split(&table, read_leb128(&table)); cursor_left(&sites);) {
+        uint64_t start = function + read_number(&sites, encoding);
+        uint64_t size = read_number(&sites, encoding);
+        uint64_t pad = read_number(&sites, encoding);
+        read_leb128(&sites); /* the action */
+        if (sites.overrun || start > address)
+            break;
+        if (address - start < size)
+            return pad ? pads + pad : 0;
+    }
+    return 0;
+}
+
+uint64_t landing_pad_of(const struct routines *routines, uint64_t address)
+{
+    uint64_t fde_address = routines_fde(routines, address);
+    if (!fde_address)
+        return 0;
+    struct cursor fde = entry_at(routines->image, fde_address);
+    struct encodings encodings;
+    if (!read_cie(entry_at(routines->image, fde.base - cursor_u32(&fde)), &encodings))
+        return 0;
+    uint64_t function = read_pointer(&fde, encodings.code);
+    uint64_t size = read_number(&fde, encodings.code);
+    read_leb128(&fde); /* the size of the rest */
+    uint64_t table = read_pointer(&fde, encodings.call_sites);
+    if (fde.overrun || !table || address - function >= size)
+        return 0;
+    return search_call_sites(bytes_at(routines->image, table), function, address);
+}
