@@ -1,7 +1,10 @@
 """`taken script` and `taken inject` against perf, and timelines of long runs, on emulated recordings."""
 import hashlib
+import itertools
 import pathlib
+import statistics
 import subprocess
+from collections.abc import Callable, Iterable
 
 from bench.harness import Bench, print_table
 from bench.measure import Command, measure
@@ -9,27 +12,45 @@ from bench.measure import Command, measure
 SAME_AS_PERF = {
     "pt-ls": ["--itrace=b", "--itrace=cr", "--itrace=i1000il", "--itrace=i1000il -F ip,brstack",
               "--itrace=b --ns -F +flags,+addr,+insn", "--itrace=cr -F comm,pid,tid,time,ip,sym,addr"],
-    "etm-small": ["--itrace=b", "--itrace=b -F flags,ip,addr,insn", "--itrace=i1000i"],
+    "etm-small": ["--itrace=i1000i -F comm,pid,tid,period,ip,sym,dso,insn"],
 }
 
 
-def digest(command: Command, without_last_line: bool = False) -> bytes:
-    total, last = hashlib.sha256(), b""
+def digest(command: Command, choose: Callable[[Iterable[bytes]], Iterable[bytes]] = iter) -> bytes:
+    """Of the chosen lines. A command that fails or gives none equals no other."""
+    total, line = hashlib.sha256(), b""
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
-        for line in process.stdout or ():
-            total.update(last)
-            last = line
-    total.update(b"" if without_last_line else last)
-    return total.digest() if last and not process.returncode else repr(command).encode()
+        for line in choose(process.stdout or ()):
+            total.update(line)
+    return total.digest() if line and not process.returncode else repr(command).encode()
+
+
+def without_last(lines: Iterable[bytes]) -> Iterable[bytes]:
+    return (line for line, _ in itertools.pairwise(lines))
+
+
+def calls_and_returns(lines: Iterable[bytes]) -> Iterable[bytes]:
+    return (line for line in lines if line.split()[0] in (b"call", b"return", b"tr"))
 
 
 def compare_text(bench: Bench) -> None:
+    def script(program: str | pathlib.Path, name: str, choice: str) -> Command:
+        return [program, "script", "-i", bench.recording(name), *choice.split()]
+
     for name, choices in SAME_AS_PERF.items():
         for choice in choices:
-            arguments: Command = ["script", "-i", bench.recording(name), *choice.split()]
-            perf_drops_last = name.startswith("etm") and choice.startswith("--itrace=b")
-            bench.check(f"{name} {choice} equals perf{', which drops the last line' if perf_drops_last else ''}",
-                        digest([bench.taken, *arguments], perf_drops_last) == digest(["perf", *arguments]))
+            bench.check(f"{name} {choice} equals perf",
+                        digest(script(bench.taken, name, choice)) == digest(script("perf", name, choice)))
+    # Each of these allows for one or two of perf's faults on CoreSight.
+    for ours, choose_ours, theirs, choose_theirs, claim in (
+        ("b", without_last, "b", iter, "perf's, which drops the last range"),
+        ("cr -F flags,ip,addr,insn", without_last, "b -F flags,ip,addr,insn", calls_and_returns,
+         "the calls and returns among perf's branches"),
+        ("i1000il", iter, "i1000i", iter, "perf's i1000i"),
+    ):
+        bench.check(f"etm-small --itrace={ours} equals {claim}",
+                    digest(script(bench.taken, "etm-small", f"--itrace={ours}"), choose_ours) ==
+                    digest(script("perf", "etm-small", f"--itrace={theirs}"), choose_theirs))
 
 
 def race(bench: Bench, name: str, command: str, *options: str | pathlib.Path) -> tuple[list[str], float]:
@@ -51,14 +72,30 @@ def race_perf(bench: Bench) -> None:
     bench.at_least("inject against perf on pt-gzip", ratios[1], 10)
 
 
+def middle_of(bench: Bench, name: str) -> float:
+    """In seconds on the recording's clock."""
+    run = measure([bench.taken, "script", bench.recording(name), "--itrace=i1000000i", "-F", "time"], keep_output=True)
+    return statistics.median(float(time.rstrip(":")) for time in run.output.split())
+
+
 def time_filters(bench: Bench) -> None:
-    """The bare replay follows every branch and counts it; the times are those of emulated pt-gzip's clock."""
+    """The bare replay makes no sample. A filter does the same work, so its limit allows for noise."""
     script: Command = [bench.taken, "script", bench.recording("pt-gzip"), "-j1"]
-    bare, nothing, moment = bench.time_in_turn([*script, "--itrace=bs1000000000000"],
-                                               [*script, "--itrace=b", "-S", "no such function"],
-                                               [*script, "--itrace=b", "--time", "4.5,4.501"])
-    bench.at_most("A filter that matches nothing against a bare replay", nothing.seconds / bare.seconds, 1)
-    bench.at_most("One millisecond of the run against a bare replay", moment.seconds / bare.seconds, 0.2)
+    middle = middle_of(bench, "pt-gzip")
+    bare, nothing, moment = bench.time_in_turn(
+        [*script, "--itrace=e"], [*script, "--itrace=b", "-S", "no such function"],
+        [*script, "--itrace=b", "--time", f"{middle:.6f},{middle + 0.001:.6f}"])
+    bench.at_most("A filter that matches nothing against a bare replay", nothing.cpu_seconds / bare.cpu_seconds, 1.1)
+    bench.at_most("One millisecond of the run against a bare replay", moment.cpu_seconds / bare.cpu_seconds, 0.2)
+
+
+def measure_memory(bench: Bench) -> None:
+    """Tables of hot paths still fill a little in the second half. Keeping the trace would nearly double the peak."""
+    recording, half = bench.recording("pt-gzip"), f",{middle_of(bench, 'pt-gzip'):.6f}"
+    for name, *options in (("script", "--itrace=cr"), ("inject", "--itrace=i10000il64"), ("timeline",)):
+        command: Command = [bench.taken, name, recording, "-j1", *options]
+        first, whole = bench.time_in_turn([*command, "--time", half], command)
+        bench.at_most(f"Peak memory of {name} on pt-gzip against its first half", whole.peak_mb / first.peak_mb, 1.3)
 
 
 def time_timelines(bench: Bench) -> None:
@@ -74,4 +111,5 @@ def run(bench: Bench) -> None:
     race_perf(bench)
     time_timelines(bench)
     time_filters(bench)
+    measure_memory(bench)
     compare_text(bench)

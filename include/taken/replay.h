@@ -21,7 +21,7 @@ enum taken_branch_flag {
 };
 
 /* What to keep, beyond a selection. An empty list lets everything through. A branch is in the binary and
- * symbol that it comes from. */
+ * symbol that it comes from. Options embed this struct, so it will not grow. */
 struct taken_filter {
     const char *const *binaries; /* paths as recorded, or their last parts */
     size_t binary_count;
@@ -32,6 +32,7 @@ struct taken_filter {
     uint64_t branch_flags; /* keep the branches that have any of these; 0: all */
 };
 
+/* It may grow at the end, so step through a batch by its stride. */
 struct taken_branch {
     uint64_t from, to;     /* run-time addresses */
     uint64_t time_ns;      /* of the last timestamp before it; 0 if the trace has none */
@@ -46,7 +47,13 @@ struct taken_branch_batch {
     size_t count;
     int32_t pid, tid, cpu;
     bool after_gap; /* trace was lost since the thread's previous batch */
+    size_t stride;  /* in bytes, from one branch to the next */
 };
+
+static inline const struct taken_branch *taken_branch_at(const struct taken_branch_batch *batch, size_t index)
+{
+    return (const struct taken_branch *)(const void *)((const char *)batch->branches + index * batch->stride);
+}
 
 /* Called from one thread at a time. The batch is valid until it returns. False ends the replay with
  * TAKEN_STOPPED. */

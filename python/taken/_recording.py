@@ -118,7 +118,7 @@ class Recording:
         def add_batch(address: int) -> None:
             batch = _structs.BranchBatch.from_address(address)
             batches.add(address)
-            branches.add(batch.branches, batch.count)
+            branches.add(batch.branches, batch.count, batch.stride)
             if limit is not None and len(branches) >= limit:
                 raise _Enough
 

@@ -80,7 +80,7 @@ class Branch(Structure):
 
 class BranchBatch(Structure):
     _fields_ = [("branches", c_void_p), ("count", c_size_t), ("pid", c_int32), ("tid", c_int32),
-                ("cpu", c_int32), ("after_gap", c_bool)]
+                ("cpu", c_int32), ("after_gap", c_bool), ("stride", c_size_t)]
 
 
 class MemOptions(Structure):

@@ -17,6 +17,7 @@ enum hop_flag {
     HOP_TRACED = 1 << 12,   /* leaving it used up trace */
     HOP_INDIRECT = 1 << 13, /* its target is not in the instruction */
     HOP_LEAVES = 1 << 14,   /* it is taken, and may lead out of its function */
+    HOP_WANTED = 1 << 15,   /* some of it is in the filter's binaries and symbols, or the filter names none */
     BRANCH_FLAGS = HOP_TRACED - 1,
 };
 
@@ -40,7 +41,7 @@ struct leg {
     uint64_t bias; /* run-time address minus ELF address */
     uint64_t to;   /* where the last hop led; 0 if the trace does not say */
     uint32_t instructions;
-    uint16_t flags;      /* of all its taken hops together */
+    uint16_t flags;      /* of all its taken hops together, and HOP_WANTED of any */
     uint16_t last_flags; /* in place of the last hop's own */
 };
 

@@ -8,11 +8,14 @@
 
 /* Small, so that a path stays in the cache and the first samples come at once. */
 enum { PIECE_SIZE = 32 << 10, TRCCONFIGR_TIMESTAMPS = 1 << 11 };
+enum { LARGEST_FOLIO = 2 << 20 };
 
 /* How far the reader has come in one lane. */
 struct reading {
     struct replay_context context;
-    const struct trace_piece *piece; /* the next */
+    const struct trace_piece *piece;  /* the next */
+    const struct trace_piece *recent; /* the first of those just before it, which take `recent_bytes` */
+    uint64_t recent_bytes;
     size_t span;
     const struct span *later; /* the first of the path that has another time */
     bool runs_on;             /* as the previous piece left it */
@@ -118,6 +121,7 @@ static bool add_lane(struct replay *replay, struct replay_lane lane)
     struct reading reading = {
         .context = { .lane = (uint32_t)replay->readings.count, .cpu = first->cpu, .stream = first->stream },
         .piece = lane.pieces,
+        .recent = lane.pieces,
         .runs_on =
             !first->source, /* as in perf, a PT trace that starts at a sync point has no first branch */
     };
@@ -155,10 +159,21 @@ static bool set_thread(struct replay *replay, struct replay_context *context, st
     return true;
 }
 
+/* A page fault maps the whole folio, with pieces that were already released. So each is released again. */
+static void release_behind(struct reading *reading)
+{
+    trace_piece_release(reading->piece);
+    reading->recent_bytes += reading->piece->size;
+    while (reading->recent_bytes - reading->recent->size >= LARGEST_FOLIO) {
+        trace_piece_release(reading->recent);
+        reading->recent_bytes -= reading->recent++->size;
+    }
+}
+
 static void finish_piece(struct replay *replay, struct reading *reading)
 {
     const struct taken_input_options *options = &replay->input->options;
-    trace_piece_release(reading->piece);
+    release_behind(reading);
     replay->done_bytes += reading->piece++->size;
     if (options->progress)
         options->progress(options->progress_context, replay->done_bytes, replay->total_bytes);

@@ -32,8 +32,9 @@ struct replay_request {
     /* Trace outside its CPUs and time is skipped piece by piece, so some of what lies outside is still given.
      */
     const struct taken_selection *selection;
-    bool timeless;    /* ignore the trace's clock */
-    bool side_events; /* give syncs, PTWRITE and power events */
+    const struct taken_filter *filter; /* only sets HOP_WANTED; may be NULL */
+    bool timeless;                     /* ignore the trace's clock */
+    bool side_events;                  /* give syncs, PTWRITE and power events */
     /* Give a CoreSight exception as perf does: as the flags of the last instruction before it. */
     bool perf_exceptions;
     bool for_calls;      /* set HOP_LEAVES on direct jumps too, and look ahead to timestamps */

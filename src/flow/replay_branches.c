@@ -48,9 +48,14 @@ static bool start_batch(struct batcher *batcher, const struct replay_context *co
 {
     if (!flush(batcher))
         return false;
-    batcher->batch = (struct taken_branch_batch){ batcher->branches,   0,
-                                                  context->thread.pid, context->thread.tid,
-                                                  context->cpu,        thread->after_gap };
+    batcher->batch = (struct taken_branch_batch){
+        .branches = batcher->branches,
+        .pid = context->thread.pid,
+        .tid = context->thread.tid,
+        .cpu = context->cpu,
+        .after_gap = thread->after_gap,
+        .stride = sizeof *batcher->branches,
+    };
     thread->after_gap = false;
     return true;
 }
@@ -80,7 +85,7 @@ static bool run(void *observer, const struct replay_context *context, const stru
     for (const struct leg *leg = legs; thread && leg < legs + count; leg++) {
         uint64_t instructions = thread->instructions;
         thread->instructions += leg->instructions;
-        if (!replay_filter_may_have(&batcher->filter, &context->space, leg, flags))
+        if (!leg_may_have(leg, flags))
             continue;
         for (uint32_t i = 0; i < leg->stride->count; i++) {
             instructions += leg->stride->hops[i].instructions;
@@ -111,7 +116,7 @@ bool taken_replay(struct taken_input *input, const struct taken_replay_options *
         return false;
     uint32_t flags = ours.filter.branch_flags ? ours.filter.branch_flags & BRANCH_FLAGS : TAKEN_BRANCH_ANY;
     struct batcher batcher = { .flags = flags, .receive = receive, .context = context, .err = err };
-    struct replay_request request = { .selection = &ours.selection };
+    struct replay_request request = { .selection = &ours.selection, .filter = &ours.filter };
     bool ok = (replay_filter_init(&batcher.filter, input->program, &ours.selection, &ours.filter) ||
                fail_no_memory(err)) &&
               replay_run(input, &request, &observer, &batcher, err) && flush(&batcher);

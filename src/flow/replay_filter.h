@@ -1,14 +1,13 @@
 /* A selection and a filter together, answered quickly enough to ask before a branch is built. */
 #pragma once
 
+#include "flow/place_matcher.h"
 #include "flow/replay.h"
 
 struct replay_filter {
     const struct taken_selection *selection;
-    const struct taken_filter *wanted;
-    bool by_place; /* binaries or symbols are named */
+    struct place_matcher matcher;
     struct places places;
-    struct stride_verdict *strides;
 };
 
 /* False when memory is out. Release it either way. */
@@ -19,9 +18,6 @@ void replay_filter_free(struct replay_filter *filter);
 bool replay_filter_has_comm(const struct replay_filter *filter, int32_t tid, uint64_t time_ns);
 bool replay_filter_has_place(struct replay_filter *filter, const struct address_space *space,
                              uint64_t address);
-/* Whether any of a leg's code may be in the named binaries and symbols. */
-bool replay_filter_touches(struct replay_filter *filter, const struct address_space *space,
-                           const struct leg *leg);
 
 static inline bool replay_filter_has_time(const struct replay_filter *filter, uint64_t time_ns)
 {
@@ -32,12 +28,11 @@ static inline bool replay_filter_has_time(const struct replay_filter *filter, ui
 static inline bool replay_filter_has_address(struct replay_filter *filter, const struct address_space *space,
                                              uint64_t address)
 {
-    return !filter->by_place || replay_filter_has_place(filter, space, address);
+    return !filter_names_places(filter->matcher.wanted) || replay_filter_has_place(filter, space, address);
 }
 
 /* False only if no branch of the leg has one of `flags` and comes from a wanted place. */
-static inline bool replay_filter_may_have(struct replay_filter *filter, const struct address_space *space,
-                                          const struct leg *leg, uint32_t flags)
+static inline bool leg_may_have(const struct leg *leg, uint32_t flags)
 {
-    return leg->flags & flags && (!filter->by_place || replay_filter_touches(filter, space, leg));
+    return leg->flags & HOP_WANTED && leg->flags & flags;
 }

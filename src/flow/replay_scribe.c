@@ -229,7 +229,7 @@ bool scribe_init(struct scribe *scribe, const struct walk_setup *setup, const st
     *scribe = (struct scribe){
         .request = request,
         .timed = setup->timing == TIMING_FULL,
-        .strides.marks_departures = request->for_calls,
+        .strides = { .marks_departures = request->for_calls, .matcher.wanted = request->filter },
     };
     return atlas_init(&scribe->atlas, setup->program) &&
            steps_init(&scribe->steps, &scribe->atlas.graph,

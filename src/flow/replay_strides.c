@@ -36,6 +36,16 @@ static bool leaves_function(struct strides *strides, struct image *image, const 
     return !routine_holds(&routine, block->target);
 }
 
+static bool is_wanted(struct strides *strides, struct image *image, const struct block *block,
+                      const uint8_t *lengths)
+{
+    uint64_t address = block->address;
+    for (unsigned i = 0; i < block->instructions; address += lengths[i++])
+        if (place_matches(&strides->matcher, image, address))
+            return true;
+    return false;
+}
+
 static bool describe_hop(struct strides *strides, const struct graph *graph, uint32_t move, struct hop *hop)
 {
     const struct block *block = graph_at(graph, move_block(move));
@@ -54,6 +64,8 @@ static bool describe_hop(struct strides *strides, const struct graph *graph, uin
     bool direct_jump = (hop->flags & ~(HOP_TRACED | TAKEN_BRANCH_CONDITIONAL)) == TAKEN_BRANCH_ANY;
     if (direct_jump ? leaves_function(strides, unit->image, block) : hop->flags & TAKEN_BRANCH_ANY)
         hop->flags |= HOP_LEAVES;
+    if (is_wanted(strides, unit->image, block, lengths))
+        hop->flags |= HOP_WANTED;
     return hop->lengths;
 }
 
@@ -72,7 +84,7 @@ static void add_hop(struct stride *stride, const struct hop *hop)
 {
     stride->hops[stride->count++] = *hop;
     stride->instructions += hop->instructions;
-    stride->flags |= hop->flags & TAKEN_BRANCH_ANY ? hop->flags : 0;
+    stride->flags |= hop->flags & TAKEN_BRANCH_ANY ? hop->flags : hop->flags & HOP_WANTED;
     stride->last_flags = hop->flags;
 }
 

@@ -3,6 +3,7 @@
 
 #include "base/arena.h"
 #include "flow/path.h"
+#include "flow/place_matcher.h"
 #include "flow/steps.h"
 #include "program/routine.h"
 
@@ -10,6 +11,7 @@
 struct strides {
     bool marks_departures;    /* look up symbols, to set HOP_LEAVES on direct jumps */
     struct routines routines; /* of the image that was last looked in */
+    struct place_matcher matcher;
     VEC(const struct stride *) of_move;
     struct arena arena;
 };

@@ -61,7 +61,7 @@ bool sample_stream_add_event(struct sample_stream *stream, const char *name, boo
         attr.exclude_host = traced->exclude_host;
         attr.exclude_guest = traced->exclude_guest;
     }
-    if (suffixed)
+    if (suffixed && traced)
         name = suffixed_name(stream, name, &attr);
     return name && vec_push(&stream->events, (struct stream_event){ name, attr });
 }

@@ -175,6 +175,7 @@ bool synthesis_run(struct sample_stream *stream, struct taken_error *err)
     };
     configure(&synthesis, request);
     struct replay_request replay = { .selection = &request->selection,
+                                     .filter = &request->filter,
                                      .timeless = !stream->timed,
                                      .side_events = true,
                                      .perf_exceptions = true };

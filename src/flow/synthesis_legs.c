@@ -210,28 +210,41 @@ static bool follow_hops(struct synthesis *synthesis, const struct leg *leg)
     return true;
 }
 
+/* The first instruction sample after those from `due` to `instructions`, which the filter would drop. */
+static uint64_t next_due(const struct synthesis *synthesis, uint64_t due, uint64_t instructions)
+{
+    uint64_t period = synthesis->itrace->period;
+    return period > 1 ? instructions - (instructions - due) % period + period : instructions + 1;
+}
+
 /* The first leg that needs following, or `end`. */
 static const struct leg *skip_legs(struct synthesis *synthesis, const struct leg *leg, const struct leg *end)
 {
-    struct replay_filter *filter = &synthesis->stream->filter;
+    const struct replay_filter *filter = &synthesis->stream->filter;
     struct lane_clock *clock = synthesis->clock;
-    bool in_time =
-        replay_filter_has_time(filter, clock->stamp_ns) || replay_filter_has_time(filter, clock->shown_ns);
-    uint32_t sampled = synthesis->wanted && in_time ? synthesis->branch_flags : 0;
+    bool kept = synthesis->wanted && (replay_filter_has_time(filter, clock->stamp_ns) ||
+                                      replay_filter_has_time(filter, clock->shown_ns));
+    uint32_t sampled = kept ? synthesis->branch_flags : 0;
     uint32_t followed = synthesis->call_flags | TAKEN_BRANCH_SYSCALL | TAKEN_BRANCH_INTERRUPT |
                         (synthesis->to_skip ? synthesis->branch_flags : 0);
     if (!synthesis->pt && sampled & TAKEN_BRANCH_RETURN)
         sampled |= HOP_INDIRECT;
+    bool must_visit_due = synthesis->to_skip || synthesis->period_ns;
     uint64_t instructions = clock->instructions, due = clock->due;
     const struct leg *first = leg;
     uint32_t seen = 0;
-    for (; leg < end && instructions + leg->instructions < due && !(leg->flags & followed) &&
-           !replay_filter_may_have(filter, &synthesis->sample.space, leg, sampled);
-         leg++) {
+    for (; leg < end && !(leg->flags & followed) && !leg_may_have(leg, sampled); leg++) {
+        if (instructions + leg->instructions >= due && (must_visit_due || (kept && leg->flags & HOP_WANTED)))
+            break;
         instructions += leg->instructions;
+        due = instructions < due ? due : next_due(synthesis, due, instructions);
         seen |= leg->last_flags;
     }
     clock->instructions = instructions;
+    if (due != clock->due) {
+        clock->at_sample = due - MAX(synthesis->itrace->period, 1);
+        clock->due = due;
+    }
     if (leg > first)
         clock->last_hop = &leg[-1].stride->hops[leg[-1].stride->count - 1];
     if (seen & HOP_TRACED)

@@ -124,7 +124,7 @@ static bool check_batch(void *context, const struct taken_branch_batch *batch)
 static bool stop_at_once(void *context, const struct taken_branch_batch *batch)
 {
     for (size_t i = 0; i < batch->count; i++)
-        assert_true(batch->branches[i].flags & TAKEN_BRANCH_CALL);
+        assert_true(taken_branch_at(batch, i)->flags & TAKEN_BRANCH_CALL);
     return !++*(unsigned *)context;
 }
 
