@@ -7,7 +7,8 @@
 enum taken_timeline_format { TAKEN_TIMELINE_PERFETTO, TAKEN_TIMELINE_SPEEDSCOPE, TAKEN_TIMELINE_FOLDED };
 
 enum taken_clock {
-    TAKEN_CLOCK_USUAL, /* instructions for folded stacks and for a trace without timestamps; otherwise time */
+    TAKEN_CLOCK_DEFAULT, /* instructions for folded stacks and for a trace without timestamps; otherwise time
+                          */
     TAKEN_CLOCK_TIME,
     TAKEN_CLOCK_INSTRUCTIONS, /* each thread's own */
 };

@@ -5,10 +5,9 @@
 
 static struct taken_script_options settings = { .size = sizeof settings };
 static struct text_list fields;
-static bool no_trace, nanoseconds, no_chains, mappings, full_paths, linkage_names, intel, from_first,
-    from_previous;
+static bool no_trace, nanoseconds, no_chains, mappings, full_paths, linkage_names, from_first, from_previous;
 static bool call_trace, call_return_trace, xed, ignored;
-static int instruction_trace = -1;
+static int instruction_trace = -1, syntax;
 
 static const struct cli_option options[] = {
     { "itrace", 0, "LETTERS", "the samples to make from the trace (default: cxwpe)", .text = &settings.itrace,
@@ -20,7 +19,8 @@ static const struct cli_option options[] = {
     { "insn-trace", 0, NULL, "every instruction, as bytes or as text", .choice = &instruction_trace,
       .choices = (const char *const[]){ "raw", "disasm", NULL }, .implied = "raw" },
     { "xed", 0, NULL, "disassembly in place of instruction bytes", .flag = &xed },
-    { "intel", 0, NULL, "disassemble x86 in Intel syntax", .flag = &intel },
+    { "disassembler-style", 'M', NULL, "the syntax of x86 code (default: att)", .choice = &syntax,
+      .choices = (const char *const[]){ "att", "intel", NULL } },
     { "ns", 0, NULL, "times in nanoseconds", .flag = &nanoseconds },
     { "reltime", 0, NULL, "times from the first sample", .flag = &from_first },
     { "deltatime", 0, NULL, "times from the previous sample", .flag = &from_previous },
@@ -73,7 +73,7 @@ static void settle_settings(void)
                      (no_chains ? TAKEN_SCRIPT_NO_CHAINS : 0U) | (mappings ? TAKEN_SCRIPT_MAPPINGS : 0U) |
                      (full_paths ? TAKEN_SCRIPT_FULL_SOURCE_PATHS : 0U) |
                      (linkage_names ? TAKEN_SCRIPT_LINKAGE_NAMES : 0U) |
-                     (intel ? TAKEN_SCRIPT_INTEL_SYNTAX : 0U) |
+                     (syntax ? TAKEN_SCRIPT_INTEL_SYNTAX : 0U) |
                      (call_trace ? TAKEN_SCRIPT_PADDED_BINARIES : 0U);
 }
 

@@ -13,7 +13,7 @@ static const char *parse_min_duration(const char *value)
     const char *unit = value;
     if (take_number(&unit, &settings.min_duration) &&
         (!strcasecmp(unit, "i") || (!*unit && !settings.min_duration))) {
-        unit_of_duration = *unit ? TAKEN_CLOCK_INSTRUCTIONS : TAKEN_CLOCK_USUAL;
+        unit_of_duration = *unit ? TAKEN_CLOCK_INSTRUCTIONS : TAKEN_CLOCK_DEFAULT;
         return NULL;
     }
     unit_of_duration = TAKEN_CLOCK_TIME;

@@ -177,3 +177,11 @@ bool calls_follow(struct taken_input *input, const struct taken_selection *selec
     places_free(&follower.tracker.places);
     return ok;
 }
+
+void calls_warn_of_invented_time(struct taken_input *input)
+{
+    static const struct warning_kind invented = { "emulated-time", "record on hardware to measure them",
+                                                  false };
+    if (input->recording.emulated)
+        warnings_add(&input->warnings, &invented, 1, "the recording is emulated, so its times are invented");
+}

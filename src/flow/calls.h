@@ -12,3 +12,5 @@
  * this returns. `selection` may be NULL. */
 bool calls_follow(struct taken_input *input, const struct taken_selection *selection,
                   struct functions *functions, const struct call_observer *observer, struct taken_error *err);
+/* For an output that gives times: adds a warning if they come from an emulator. */
+void calls_warn_of_invented_time(struct taken_input *input);

@@ -1,4 +1,5 @@
 /* Inclusive counts, callers and call durations. */
+#include "flow/calls.h"
 #include "base/error.h"
 #include "base/options.h"
 #include "view/durations.h"
@@ -84,13 +85,6 @@ static bool require_chosen(const struct call_sums *sums, const struct taken_inpu
                    "no such function ran; `taken report` lists those that did");
 }
 
-static void warn_of_emulation(const struct call_sums *sums, struct taken_input *input)
-{
-    static const struct warning_kind invented = { "emulated-time", NULL, false };
-    if (sums->timed && input->recording.emulated)
-        warnings_add(&input->warnings, &invented, 1, "the recording is emulated, so its times are invented");
-}
-
 bool taken_report_calls(struct taken_input *input, const struct taken_calls_options *options, FILE *stream,
                         struct taken_error *err)
 {
@@ -106,7 +100,8 @@ bool taken_report_calls(struct taken_input *input, const struct taken_calls_opti
     bool ok = call_sums_build(&sums, input, &ours.selection, err) && require_chosen(&sums, input, err) &&
               (sums.slowest_count ? print_durations(&sums, &ours, stream, err)
                                   : print_sums(&sums, &ours, stream, err));
-    warn_of_emulation(&sums, input);
+    if (sums.timed)
+        calls_warn_of_invented_time(input);
     call_sums_free(&sums);
     return ok;
 }

@@ -114,6 +114,12 @@ def test_filters_keep_what_they_name(script, pt_calls):
         assert_same(rows(*arguments), [row for row in everything if keeps(row)])
 
 
+@pytest.mark.parametrize("letters", ["i1i", "i7il2", "i7is1000", "i100ns"])
+def test_filters_leave_the_period_of_instructions_alone(script, pt_sorter, letters):
+    arguments = (pt_sorter.data, f"--itrace={letters}", "--ns", "-F", "time,period,ip,sym,brstack")
+    assert_same(script(*arguments, "-S", "compare"), [line for line in script(*arguments) if " compare" in line])
+
+
 def test_a_filter_that_matches_nothing_says_so(taken, pt_sorter):
     result = taken("script", pt_sorter.data, "--comms", "nobody")
     assert result.stdout == "" and "no sample was printed" in result.stderr
@@ -135,6 +141,7 @@ def test_csv_and_json_agree(script, pt_sorter):
 def test_disassembly_and_source_code(script, pt_sorter, etm_sorter):
     lines = script(pt_sorter.data, "--insn-trace=disasm", "-S", "compare", "-F", "+srccode")
     assert lines[0].split("\t\t")[1].startswith("mov") and lines[1].startswith("|4        __attribute__")
+    assert "[rdi]" in script(pt_sorter.data, "--insn-trace=disasm", "-S", "compare", "-M", "intel")[0]
     assert script(etm_sorter.data, "--insn-trace", "--xed", "-S", "compare")[-1].endswith("\t\tret")
 
 

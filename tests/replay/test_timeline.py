@@ -24,6 +24,7 @@ LEAF_STACKS = [
     "main;jump_target",
     "main;catcher;with_cleanup",
     "main;catcher",
+    "main;nested_catcher;nested_catcher",
     "main;signalled;handler",
     "main;signalled",
     "main",
@@ -99,6 +100,33 @@ def test_stacks_follow_threads_across_cpus(slices, record, pt_calls):
     assert [own(stack[:-1]) for stack, _, _ in slices(spread.data) if stack[-1] == "leaf"] == LEAF_STACKS
 
 
+@pytest.mark.parametrize("arm", [False, True])
+def test_a_switch_of_stacks_starts_a_new_one(slices, record, arm):
+    recorded = record("""
+        #include <ucontext.h>
+        static ucontext_t first, second;
+        static volatile int sink;
+        __attribute__((noinline)) void leaf(void) { sink++; }
+        __attribute__((noinline)) void coroutine(void) { leaf(); swapcontext(&second, &first); leaf(); }
+        __attribute__((noinline)) void driver(void)
+        {
+            for (int i = 0; i < 2; i++) { swapcontext(&first, &second); leaf(); }
+        }
+        int main(void)
+        {
+            static char stack[1 << 16];
+            getcontext(&second);
+            second.uc_stack = (stack_t){ .ss_sp = stack, .ss_size = sizeof stack };
+            second.uc_link = &first;
+            makecontext(&second, coroutine, 0);
+            driver();
+        }
+    """, arm=arm)
+    stacks = [[name for name in stack if name in ("main", "driver", "coroutine")]
+              for stack, _, _ in slices(recorded.data) if stack[-1] == "leaf"]
+    assert stacks == [["coroutine"], ["driver"], ["coroutine"], ["main", "driver"]]
+
+
 def test_folded_stacks_hold_every_instruction(folded, calls):
     stacks = folded(calls.data)
     assert sum(stacks.values()) == sum(calls.counts.values())
@@ -150,9 +178,24 @@ def test_without_timestamps_instructions_are_the_clock(taken, etm_sorter):
     assert "no timestamps" in taken("timeline", etm_sorter.data, "--min-duration", "1us", status=2).stderr
 
 
+def test_emulated_times_are_called_invented(taken, pt_sorter):
+    assert "invented" in taken("timeline", pt_sorter.data, "--to", "speedscope").stderr
+    assert "invented" not in taken("timeline", pt_sorter.data, "--to", "folded").stderr
+
+
 def test_an_empty_timeline_is_not_written(taken, pt_sorter, tmp_path):
     assert "no call is left" in taken("timeline", pt_sorter.data, "--tid", 1, "-o", tmp_path / "t", status=1).stderr
     assert not list(tmp_path.iterdir())
+
+
+def test_a_full_disk_is_named(taken, pt_sorter):
+    assert "/dev/full: cannot write it: No space" in taken("timeline", pt_sorter.data, "-o", "/dev/full", status=1).stderr
+
+
+def test_hardware_stacks_hold_every_instruction(taken, folded, corpus):
+    snapshot = corpus / "coresight/csal-juno"
+    assert sum(folded(snapshot).values()) == json.loads(taken("info", snapshot, "--format", "json").stdout)["instructions"]
+    assert set(taken("script", snapshot, "--itrace=b", "-F", "event").stdout.split()) == {"branches:"}
 
 
 def decode_perfetto(path):
@@ -214,8 +257,10 @@ def test_speedscope_opens_it(taken, pt_calls, tmp_path, form, title):
     # speedscope's own command opens a file through a script like this one.
     (tmp_path / "load.js").write_text(f'speedscope.loadFileFromBase64("calls.{form}", "{base64.b64encode(text).decode()}")')
     shown = chromium(tmp_path / "browser", "--enable-unsafe-swiftshader", "--virtual-time-budget=20000", "--dump-dom",
-                     f"file://{page}#localProfilePath={tmp_path}/load.js")
+                     f"file://{page}#localProfilePath={tmp_path}/load.js&view=sandwich")
     assert re.search(f"<title>{title}.* - speedscope", shown) and "Something went wrong" not in shown
+    # Of its views, only this table of the heaviest functions is text.
+    assert ">spin<" in shown
 
 
 def test_inclusive_counts_equal_the_folded_stacks(folded, report, calls):

@@ -76,13 +76,15 @@ static bool choose_clock(struct timeline *timeline)
     if (clock == TAKEN_CLOCK_TIME && !replay_is_timed(recording))
         return fail_at(timeline->err, TAKEN_BAD_OPTION, recording->path, TAKEN_NO_OFFSET,
                        "has no timestamps, so instructions must be the clock; give a duration as in 1000i");
-    if (clock == TAKEN_CLOCK_USUAL && !replay_is_timed(recording))
+    if (clock == TAKEN_CLOCK_DEFAULT && !replay_is_timed(recording))
         warnings_add(
             &timeline->input->warnings, &no_clock, 1,
             "the trace has no timestamps, so instructions are the clock: a viewer shows each as 1 ns");
     timeline->by_time =
-        clock == TAKEN_CLOCK_TIME || (clock == TAKEN_CLOCK_USUAL && replay_is_timed(recording) &&
+        clock == TAKEN_CLOCK_TIME || (clock == TAKEN_CLOCK_DEFAULT && replay_is_timed(recording) &&
                                       timeline->options.format != TAKEN_TIMELINE_FOLDED);
+    if (timeline->by_time)
+        calls_warn_of_invented_time(timeline->input);
     return true;
 }
 
@@ -98,7 +100,8 @@ bool taken_timeline(struct taken_input *input, const struct taken_timeline_optio
     if (!replay_require_trace(input, err) || !choose_clock(&timeline) || !output_open(&output, path, err))
         return false;
     writer_start(&timeline.writer, output.stream);
-    bool ok = (timeline.options.format == TAKEN_TIMELINE_FOLDED ? write_stacks : write_slices)(&timeline) &&
-              writer_finish(&timeline.writer, err);
+    bool ok = (timeline.options.format == TAKEN_TIMELINE_FOLDED ? write_stacks : write_slices)(&timeline);
+    /* A write that fails stays on the stream, whose output knows the name to give. */
+    writer_drain(&timeline.writer);
     return output_finish(&output, ok, err);
 }
