@@ -40,13 +40,27 @@ static char *next_line(char *line, int room, void *context)
     return line;
 }
 
+/* inih drops a comment after ; but not one after #, and keeps quotes. */
+static const char *bare_value(struct arena *arena, const char *value)
+{
+    const char *closing = *value == '"' ? strchr(value + 1, '"') : NULL;
+    if (closing)
+        return arena_copy(arena, value + 1, (size_t)(closing - value - 1));
+    size_t length = 0;
+    while (value[length] && !(value[length] == '#' && (!length || isblank((unsigned char)value[length - 1]))))
+        length++;
+    while (length && isblank((unsigned char)value[length - 1]))
+        length--;
+    return arena_copy(arena, value, length);
+}
+
 static int add_entry(void *context, const char *section, const char *key, const char *value)
 {
     struct ini_reader *reader = context;
     if (reader->line_was_cut && !reader->first_long_line && strcasecmp(key, "description") != 0)
         reader->first_long_line = reader->line;
     struct ini_entry entry = { arena_strdup(reader->arena, section), arena_strdup(reader->arena, key),
-                               arena_strdup(reader->arena, value), reader->line };
+                               bare_value(reader->arena, value), reader->line };
     reader->out_of_memory |=
         !entry.section || !entry.key || !entry.value || !vec_push(&reader->file->entries, entry);
     return true;
@@ -115,7 +129,13 @@ const struct ini_entry *ini_file_require(const struct ini_file *file, const char
     if (!entry)
         error_set(err, TAKEN_BAD_FORMAT, file->path, TAKEN_NO_OFFSET, "%s is missing from [%s]", key,
                   section);
-    return entry;
+    return entry && ini_entry_has_value(file, entry, err) ? entry : NULL;
+}
+
+bool ini_entry_has_value(const struct ini_file *file, const struct ini_entry *entry, struct taken_error *err)
+{
+    return *entry->value || fail_at(err, TAKEN_BAD_FORMAT, file->path, TAKEN_NO_OFFSET,
+                                    "line %u: %s has no value", entry->line, entry->key);
 }
 
 bool ini_file_number(const struct ini_file *file, const struct ini_entry *entry, uint64_t *number,

@@ -25,9 +25,10 @@ void ini_file_free(struct ini_file *file);
 bool ini_entry_is_in(const struct ini_entry *entry, const char *section);
 /* NULL if there is none. A key may be followed by remarks in brackets, as in TRCIDR0(0x078). */
 const struct ini_entry *ini_file_find(const struct ini_file *file, const char *section, const char *key);
-/* The same, but its absence is an error. */
+/* The same, but it is an error if it is absent or empty. */
 const struct ini_entry *ini_file_require(const struct ini_file *file, const char *section, const char *key,
                                          struct taken_error *err);
+bool ini_entry_has_value(const struct ini_file *file, const struct ini_entry *entry, struct taken_error *err);
 /* Decimal, or hexadecimal after 0x. */
 bool ini_file_number(const struct ini_file *file, const struct ini_entry *entry, uint64_t *number,
                      struct taken_error *err);

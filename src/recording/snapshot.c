@@ -13,6 +13,11 @@ enum { MOST_DEVICES = 1024 };
 
 static const struct warning_kind buffer_skipped = { "snapshot-buffer-skipped",
                                                     "save the buffer as coresight or source_data", true };
+static const struct warning_kind name_unmatched = { "snapshot-name-unmatched",
+                                                    "spell each name alike in all the INI files", false };
+static const struct warning_kind depth_assumed = { "snapshot-register-missing",
+                                                   "add it, if the trace has commit or cancel packets",
+                                                   false };
 
 struct snapshot {
     struct recording *recording;
@@ -46,7 +51,8 @@ static bool read_devices(struct snapshot *snapshot, struct taken_error *err)
         if (!vec_push(&snapshot->devices, (struct snapshot_device){ .cpu = NO_ID }))
             return fail_no_memory(err);
         struct snapshot_device *device = vec_last(&snapshot->devices);
-        if (!snapshot_device_read(snapshot->recording, entry->value, device, err))
+        if (!ini_entry_has_value(&snapshot->index, entry, err) ||
+            !snapshot_device_read(snapshot->recording, entry->value, device, err))
             return false;
         device->cpu = device->is_core ? cores++ : NO_ID;
     }
@@ -120,6 +126,14 @@ static bool add_source(struct snapshot *snapshot, const struct snapshot_device *
         return false;
     if (!source.name || !vec_push(&recording->coresight, source))
         return fail_no_memory(err);
+    if (!core && source.protocol != CORESIGHT_OTHER)
+        warnings_add(recording->warnings, &name_unmatched, 1,
+                     "%s: [core_trace_sources] gives \"%s\" no device of class core, and so no memory dumps",
+                     snapshot->trace.path, device->name);
+    if (source.protocol != CORESIGHT_OTHER && !ini_file_find(&device->ini, "regs", "TRCIDR8"))
+        warnings_add(recording->warnings, &depth_assumed, 1,
+                     "%s: TRCIDR8 is missing from [regs], so the trace is read as one without speculation",
+                     device->ini.path);
     if (source.m_profile)
         recording->machine = MACHINE_ARM;
     return !core || source.protocol == CORESIGHT_OTHER || snapshot_device_map(recording, core, err);
@@ -156,10 +170,15 @@ static bool add_buffer(struct snapshot *snapshot, const char *section, const cha
     }
     if (!add_stream(snapshot->recording, name, file->value, framed, err))
         return false;
+    size_t sources_before = snapshot->recording->coresight.count;
     vec_each(device, &snapshot->devices)
         if (device->is_source && writes_to(snapshot, device, name) &&
             !add_source(snapshot, device, framed, err))
             return false;
+    if (snapshot->recording->coresight.count == sources_before)
+        warnings_add(snapshot->recording->warnings, &name_unmatched, 1,
+                     "%s: [source_buffers] gives \"%s\" no device of class trace_source",
+                     snapshot->trace.path, name);
     return true;
 }
 
@@ -192,7 +211,8 @@ bool snapshot_read(struct recording *recording, const char *only_buffer, struct 
     recording->machine = MACHINE_AARCH64;
     struct snapshot snapshot = { .recording = recording };
     bool ok = read_ini(&snapshot, INDEX_NAME, &snapshot.index, err) && read_devices(&snapshot, err) &&
-              read_buffer_list(&snapshot, err) && add_buffers(&snapshot, only_buffer, err);
+              read_buffer_list(&snapshot, err) && add_buffers(&snapshot, only_buffer, err) &&
+              snapshot_check_dumps(recording, err);
     vec_each(device, &snapshot.devices)
         ini_file_free(&device->ini);
     vec_free(&snapshot.devices);

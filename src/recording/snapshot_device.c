@@ -59,6 +59,12 @@ static bool read_other_trace_id(const struct snapshot_device *device, uint32_t *
     return ok && read_register(device, "ETMTRACEIDR", false, id, err);
 }
 
+/* Only from ETMv4.3 on does the top bit of TRCIDR2 say that WFI takes an atom. */
+static bool version_matters(const struct coresight_source *source)
+{
+    return source->protocol == CORESIGHT_ETMV4 && source->trcidr2 >> 31;
+}
+
 bool snapshot_device_describe(const struct snapshot_device *device, bool framed,
                               struct coresight_source *source, struct taken_error *err)
 {
@@ -71,8 +77,8 @@ bool snapshot_device_describe(const struct snapshot_device *device, bool framed,
                   : read_register(device, "TRCCONFIGR", true, &source->trcconfigr, err) &&
                         read_register(device, "TRCTRACEIDR", framed, &source->trace_id, err) &&
                         read_register(device, "TRCIDR0", true, &source->trcidr0, err) &&
-                        read_register(device, "TRCIDR1", false, &source->trcidr1, err) &&
                         read_register(device, "TRCIDR2", true, &source->trcidr2, err) &&
+                        read_register(device, "TRCIDR1", version_matters(source), &source->trcidr1, err) &&
                         read_register(device, "TRCIDR8", false, &source->trcidr8, err) &&
                         read_register(device, "TRCDEVARCH", false, &source->trcdevarch, err);
     source->trace_id &= 0x7f;

@@ -23,3 +23,5 @@ bool snapshot_device_describe(const struct snapshot_device *device, bool framed,
                               struct coresight_source *source, struct taken_error *err);
 /* Adds a core's memory dumps to the sideband, once. */
 bool snapshot_device_map(struct recording *recording, struct snapshot_device *core, struct taken_error *err);
+/* Warns of dumps in the sideband that contradict each other. */
+bool snapshot_check_dumps(const struct recording *recording, struct taken_error *err);

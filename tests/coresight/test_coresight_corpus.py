@@ -82,7 +82,9 @@ def edit(path, old, new):
     lambda text: re.sub(r"(?m)^(\[.*\]|\w+=)", lambda match: match[0].upper(), text),
     lambda text: "; " + "saved " * 60 + "\n" + re.sub(r"(?m)^(\w+)=(.*)", r"  \1 = \2 ", text),
     lambda text: re.sub(r"(?m)^(TRC\w+)=", r"\1(id:0x4,size:32)=", text),
-], ids=["windows", "carriage returns", "capitals", "spaces", "remarks"])
+    lambda text: re.sub(r"(?m)^(\w+)=(.*)", r'\1="\2"', text),
+    lambda text: re.sub(r"(?m)^(\w+=.*)", r"\1  # as found", text),
+], ids=["windows", "carriage returns", "capitals", "spaces", "remarks", "quotes", "comments"])
 def test_ini_files_as_people_save_them(taken, snapshot, change):
     clean = taken("dump", "--ranges", snapshot).stdout
     for path in snapshot.glob("*.ini"):
@@ -102,6 +104,9 @@ def test_a_missing_file_is_named(taken, snapshot, name):
     ("cpu_0.ini", "address=", "start=", "address is missing from [dump1]"),
     ("trace.ini", "[source_buffers]", "source_buffers", "is neither [section] nor key=value"),
     pytest.param("trace.ini", "session1", "x" * 70000, "is longer than", id="long line"),
+    ("snapshot.ini", "cpu_0.ini", "", "device0 has no value"),
+    ("cpu_0.ini", "name=cpu_0", "name=cpu0", '[core_trace_sources] gives "ETE_0_s1" no device'),
+    ("trace.ini", "name=ETB_", "name=ETB", '[source_buffers] gives "ETB1" no device'),
     ("snapshot.ini", "[", "[\0", "UTF-16"),
 ])
 def test_a_bad_entry_is_named(taken, snapshot, name, old, new, message):
@@ -115,3 +120,19 @@ def test_a_missing_dump_and_data_trace_are_named(taken, snapshot):
     edit(snapshot / "ETE_0_s2.ini", "TRCCONFIGR=0x8001", "TRCCONFIGR=0x8007")
     messages = " ".join(warning["message"] for warning in info(taken, snapshot)["warnings"])
     assert "lost_exec is missing" in messages and "data trace of ETE_0_s2" in messages
+
+
+def test_a_depth_that_is_assumed_is_named(taken, snapshot):
+    edit(snapshot / "ETE_0_s1.ini", "TRCIDR8=", "OTHER=")
+    assert "ETE_0_s1.ini: TRCIDR8 is missing" in taken("report", snapshot, "--strict").stderr
+
+
+def test_dumps_may_overlap_only_where_they_agree(taken, snapshot):
+    core = snapshot / "cpu_0.ini"
+    name, address = re.search(r"file=(.*)\naddress=(.*)", core.read_text()).groups()
+    core.write_text(f"{core.read_text()}\n[dump99]\nfile=part\naddress={int(address, 16) + 64}\n")
+    part = (snapshot / name).read_bytes()[64:128]
+    (snapshot / "part").write_bytes(part)
+    taken("report", snapshot, "--strict")
+    (snapshot / "part").write_bytes(part[:-1] + bytes([part[-1] ^ 1]))
+    assert "and differ" in taken("report", snapshot, "--strict", status=3).stderr
