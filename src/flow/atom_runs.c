@@ -67,12 +67,12 @@ static void describe_kernel(const struct recording *recording, struct run_binary
     }
 }
 
-/* Without the file, only simpleperf's own notes on it can turn a file offset into an ELF address. */
+/* Without the file, or in a module, only simpleperf's own notes can turn an offset into an ELF address. */
 static uint64_t bias_of(const struct gatherer *gatherer, const struct mapping *mapping,
                         struct run_binary *binary)
 {
     struct segment text;
-    binary->has_elf_addresses = image_state(mapping->image) == IMAGE_READY &&
+    binary->has_elf_addresses = binary->type != RUN_MODULE && image_state(mapping->image) == IMAGE_READY &&
                                 (binary->type != RUN_KERNEL || image_section(mapping->image, ".text", &text));
     if (binary->has_elf_addresses)
         return mapping_code(mapping).bias;

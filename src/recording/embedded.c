@@ -5,7 +5,7 @@
 #include <ctype.h>
 #include <simpleperf_files.pb-c.h>
 
-enum { SIMPLEPERF_ELF_FILE = 2 };
+enum { SIMPLEPERF_MODULE = 1, SIMPLEPERF_ELF_FILE = 2 };
 
 typedef bool file_reader(struct recording *recording, struct cursor *section, struct embedded_file *file);
 
@@ -55,7 +55,7 @@ static bool read_old_simpleperf_file(struct recording *recording, struct cursor 
     file->text_address = file->text_offset = cursor_u64(&entry);
     if (!read_symbol_table(&entry, cursor_string, file))
         return false;
-    if (type == SIMPLEPERF_ELF_FILE && cursor_left(&entry))
+    if ((type == SIMPLEPERF_ELF_FILE || type == SIMPLEPERF_MODULE) && cursor_left(&entry))
         file->text_offset = cursor_u64(&entry);
     return true;
 }
@@ -64,7 +64,9 @@ static bool copy_simpleperf_file(struct arena *arena, const Simpleperf__FileFeat
                                  struct embedded_file *file)
 {
     file->text_address = message->min_vaddr;
-    file->text_offset = message->elf_file ? message->elf_file->file_offset_of_min_vaddr : message->min_vaddr;
+    file->text_offset = message->elf_file        ? message->elf_file->file_offset_of_min_vaddr
+                        : message->kernel_module ? message->kernel_module->memory_offset_of_min_vaddr
+                                                 : message->min_vaddr;
     for (size_t i = 0; i < message->n_symbol; i++) {
         const Simpleperf__Symbol *stored = message->symbol[i];
         struct embedded_symbol symbol = { stored->vaddr, stored->length, arena_strdup(arena, stored->name) };

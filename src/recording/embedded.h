@@ -11,7 +11,8 @@ struct embedded_symbol {
 
 struct embedded_file {
     const char *path;
-    uint64_t text_address, text_offset; /* one place in its code, as an ELF address and in the file */
+    /* One place in its code: as an ELF address, and in the file or, for a module, in its memory. */
+    uint64_t text_address, text_offset;
     struct build_id build_id;
     VEC(struct embedded_symbol) symbols;
 };

@@ -184,6 +184,43 @@ def test_simpleperfs_files(taken, corpus, tmp_path):
     assert dumped_runs(taken, theirs) and dumped_runs(taken, tmp_path / "copy") == dumped_runs(taken, theirs)
 
 
+def test_a_modules_runs_start_from_its_text(taken, corpus, tmp_path):
+    """simpleperf notes that this module's .text, at address 0, lies a page into its memory."""
+    taken("profile", corpus / "simpleperf/perf_kernel.data", "--to", "branch-list", "--binary", "rq_stats.ko",
+          "-o", tmp_path / "list")
+    assert dumped_runs(taken, tmp_path / "list")[0][0] == "0x0"
+
+
+@pytest.fixture(scope="module")
+def simpleperfs_loop(corpus, tmp_path_factory):
+    """The traced program is not public. This has its branches, as simpleperf's own profile shows them."""
+    profile = (corpus / "simpleperf/perf_inject.data").read_text()
+    code = dict.fromkeys(range(0x1000, 0x1100, 4), "nop")
+    for source, target in re.findall(r"(\w+)->(\w+):", profile):
+        code[int(source, 16)] = "br x0" if target == "0" else f"b.ne . + {int(target, 16) - int(source, 16)}"
+    binary = tmp_path_factory.mktemp("loop") / "etm_test_loop"
+    build_id = re.search(r"build_id: (0x\w{32})", profile)[1]
+    subprocess.run(["aarch64-linux-gnu-gcc", "-nostdlib", "-shared",
+                    f"-Wl,-Ttext=0x1000,--build-id={build_id}",
+                    "-o", binary, "-xassembler", "-"], input="\n".join([*code.values(), ""]), text=True,
+                   check=True)
+    expected = collections.Counter()
+    for first, last, count in re.findall(r"(\w+)-(\w+):(\d+)", profile):
+        expected.update(dict.fromkeys(range(int(first, 16), int(last, 16) + 1, 4), int(count)))
+    return binary, expected
+
+
+@pytest.mark.parametrize("name", ["perf_etm", "perf_with_unformatted_trace", "perf_v0_small"])
+def test_trace_from_hardware_gives_simpleperfs_counts(taken, corpus, simpleperfs_loop, tmp_path, name):
+    binary, expected = simpleperfs_loop
+    assert sum(expected.values()) == 944
+    data = corpus / f"simpleperf/{name}.data"
+    taken("profile", data, "--to", "branch-list", "-o", tmp_path / "list")
+    for source in data, tmp_path / "list":
+        found = counts(taken, source, "--binary", binary)
+        assert {address: count for (_, address), count in found.items()} == expected
+
+
 def test_no_run_is_made_without_a_mapping(taken, recorded, branch_list, tmp_path):
     data = bytearray(recorded.data.read_bytes())
     # In an MMAP2 record, the address lies 56 bytes before the path.
