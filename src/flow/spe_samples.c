@@ -182,7 +182,7 @@ bool sample_stream_add_spe(struct sample_stream *stream, struct taken_error *err
     if (!samples)
         return fail_no_memory(err);
     *samples = (struct spe_samples){
-        .source = { advance, destroy },
+        .source = { .advance = advance, .destroy = destroy },
         .wanted = kinds_wanted(itrace),
         .period = MAX(itrace->period, 1),
         .since_sample = calloc(stream->input->recording.streams.count, sizeof *samples->since_sample),

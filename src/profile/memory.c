@@ -53,7 +53,7 @@ static bool collect(void *visitor, unsigned index, const struct spe_context *con
 static bool add_latencies(struct taken_mem *mem, const struct worker *worker)
 {
     for (size_t latency = 0; latency <= worker->latency_bits; latency++) {
-        if (latency == mem->latencies.count && !vec_push(&mem->latencies, (struct latency_counts){ 0 }))
+        if (!vec_cover(&mem->latencies, latency))
             return false;
         for (size_t kind = 0; kind < MEM_KINDS; kind++)
             add_costs(mem->latencies.items[latency].of[kind], worker->latencies[latency].of[kind],

@@ -38,6 +38,9 @@ static const char *why_trace_is_empty(const struct taken_profile *profile)
     const struct trace_health *health = &profile->counts.health;
     if (profile->input->recording.format == TRACE_PT && !profile->input->recording.pt.branches)
         return "it was recorded with branch=0, which leaves control flow out of the trace; record without it";
+    if (profile->input->recording.format == TRACE_CORESIGHT && !health->trace_bytes &&
+        !profile->input->recording.data_is_cut)
+        return "it holds no trace from an ETMv4 or ETE source that it describes";
     if (!health->sync_points && !profile->input->recording.data_is_cut)
         return "its trace has no sync point, where decoding must start; record for longer or with a larger "
                "buffer "

@@ -177,6 +177,22 @@ static void without_a_clock_the_aux_record_gives_the_time(void **state)
     opened_close(&opened);
 }
 
+static void a_timestamp_of_zero_is_no_time(void **state)
+{
+    (void)state;
+    static const uint64_t info[] = { 1, CPUS(1), 0, ETMV4, 0, 8, REGISTERS(0x801, 0x10), 1 };
+    struct etm_writer writer = { 0 };
+    put_sync(&writer, 0);
+    put_number(&writer, 0x02, 0);
+    put_context_address(&writer, 0x1000, 77);
+    struct perf_builder builder;
+    struct opened opened;
+    start(&builder, info, LENGTH_OF(info));
+    add_trace(&builder, 0, writer.bytes, PERF_AUX_FLAG_CORESIGHT_FORMAT_RAW);
+    assert_int_equal(summarise(&opened, &builder).sync_time_ns, 9000);
+    opened_close(&opened);
+}
+
 static void losses_become_gaps(void **state)
 {
     (void)state;
@@ -207,6 +223,7 @@ int main(void)
         cmocka_unit_test(a_short_or_newer_description_is_refused),
         cmocka_unit_test(hardware_ids_hold_within_a_sink),
         cmocka_unit_test(without_a_clock_the_aux_record_gives_the_time),
+        cmocka_unit_test(a_timestamp_of_zero_is_no_time),
         cmocka_unit_test(losses_become_gaps),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -32,6 +32,7 @@ def test_instruction_totals(taken, corpus):
         result = info(taken, folder, "--buffer", reference_buffer(folder))
         if name in OTHER_PROTOCOLS:
             assert result["instructions"] == 0
+            assert "no trace from an ETMv4" in taken("report", folder, status=1).stderr
             assert any(OTHER_PROTOCOLS[name] in warning["message"] for warning in result["warnings"]), name
         else:
             assert result["instructions"] == int(row["instructions"]) - WRONGLY_COUNTED.get(name, 0), name

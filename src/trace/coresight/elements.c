@@ -1,6 +1,8 @@
 /* What each packet adds to, or takes from, the speculation queue. */
 #include "trace/coresight/state.h"
 
+enum { UNKNOWN_TIMESTAMP = 0 };
+
 static bool add(struct etm_decoder *decoder, struct element element)
 {
     struct speculation *queue = &decoder->queue;
@@ -25,7 +27,7 @@ static uint64_t time_of_trace_info(struct etm_decoder *decoder)
     struct etm_packet packet;
     for (size_t at = 0; at < size && etm_parse(&parser, bytes + at, size - at, &packet) == ETM_OK;
          at += packet.size)
-        if (packet.kind == ETM_TIMESTAMP)
+        if (packet.kind == ETM_TIMESTAMP && packet.value != UNKNOWN_TIMESTAMP)
             return timestamp_ns(decoder, packet.value);
     return decoder->reader.run.last->time_ns;
 }
@@ -141,7 +143,7 @@ bool etm_take_packet(struct etm_decoder *decoder, const struct etm_packet *packe
         etm_lose(decoder, GAP_OVERFLOW);
         return true;
     case ETM_TIMESTAMP:
-        if (decoder->has_clock && decoder->has_trace_info)
+        if (decoder->has_clock && decoder->has_trace_info && packet->value != UNKNOWN_TIMESTAMP)
             etm_set_time(decoder, timestamp_ns(decoder, packet->value));
         return true;
     case ETM_ASYNC:

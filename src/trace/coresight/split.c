@@ -2,11 +2,10 @@
 #include "trace/coresight/state.h"
 
 static const struct warning_kind source_skipped = {
-    "coresight-source-skipped", "Only ETMv4 and ETE instruction trace is decoded; OpenCSD reads the others.",
-    true
+    "coresight-source-skipped", "use OpenCSD for it; taken decodes ETMv4 and ETE instruction trace", true
 };
 static const struct warning_kind source_unknown = {
-    "coresight-source-unknown", "Record all the CPUs that share the sink, or add the device to the snapshot.",
+    "coresight-source-unknown", "record all the CPUs that share the sink, or add the device to the snapshot",
     true
 };
 
