@@ -3,6 +3,7 @@
 #include "program/debuginfod.h"
 #include "program/locate.h"
 #include "program/plt.h"
+#include "program/routine.h"
 #include "program/search.h"
 #include "program/source.h"
 #include "recording/embedded.h"
@@ -76,7 +77,8 @@ static bool warn(struct image *image)
     };
     enum trace_format format = image->context->recording->format;
     bool traced = format == TRACE_PT || format == TRACE_CORESIGHT;
-    if (image_state(image) == IMAGE_READY || !*image->problem || image->written_by_pokes)
+    if (image_state(image) == IMAGE_READY || !*image->problem || image->written_by_pokes ||
+        strcmp(image->path, UNKNOWN_NAME) == 0)
         return true;
     struct warning_kind kind = { codes[image->state], image->kind->remedy, traced };
     warnings_add(image->context->warnings, &kind, 1, "%s; %s", image->problem,

@@ -274,6 +274,12 @@ def test_impossible_requests_are_refused(taken, planted, options, status, messag
     assert message in result.stderr and not result.stdout
 
 
+def test_unmapped_code_is_no_missing_binary(taken, tmp_path):
+    (tmp_path / "bare").write_bytes(spe_record(0x1000))
+    result = taken("mem", "--raw", "spe", tmp_path / "bare")
+    assert "[unknown]" in result.stdout and not result.stderr
+
+
 def test_inputs_without_records_say_why(taken, tmp_path):
     assert "wrote nothing" in taken("mem", Recording().write(tmp_path / "empty.data"), status=1).stderr
     (tmp_path / "zeros").write_bytes(bytes(4096))
