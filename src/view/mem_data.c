@@ -104,8 +104,8 @@ static bool sum_blocks(const struct taken_mem *mem, uint64_t size, mem_data_list
 {
     struct map index = { 0 };
     uint64_t unused, *position = &unused;
-    for (const struct mem_data *line = mem->lines.items;
-         position && line < mem->lines.items + mem->lines.count; line++) {
+    for (size_t i = 0; position && i < mem->lines.count; i++) {
+        const struct mem_data *line = &mem->lines.items[i];
         position = map_at(&index, line->address / size, (uint32_t)line->pid);
         if (position && *position)
             add_costs(blocks->items[*position - 1].cost, line->cost, DATA_COSTS);
