@@ -67,15 +67,17 @@ bool mem_accesses_add(struct mem_accesses *accesses, struct program *program,
         return false;
     const uint64_t who[] = { reader << 1, writer << 1 | WRITES };
     uint64_t keys[SPE_SCAN_BATCH][KEY_WORDS];
+    uint32_t slots[SPE_SCAN_BATCH];
     for (size_t i = 0; i < found; i++) {
         keys[i][KEY_ADDRESS] = spe_data_address(picked[i]->field[SPE_VIRTUAL]) & -(uint64_t)CACHE_LINE;
         keys[i][KEY_WHO] = who[spe_writes(picked[i]->field[SPE_OPERATION])];
-        spe_table_prefetch(&accesses->lines, keys[i], KEY_WORDS);
+        slots[i] = spe_table_slot(&accesses->lines, keys[i], KEY_WORDS);
     }
+    spe_table_prefetch(&accesses->lines, slots, found);
     for (size_t i = 0; i < found; i++) {
         uint64_t address = keys[i][KEY_ADDRESS] | picked[i]->field[SPE_VIRTUAL] % CACHE_LINE,
                  by = keys[i][KEY_WHO];
-        uint64_t *sums = spe_table_at(&accesses->lines, keys[i], KEY_WORDS)->words;
+        uint64_t *sums = spe_table_from(&accesses->lines, slots[i], keys[i], KEY_WORDS)->words;
         if (UNLIKELY(!sums[SUM_RECORDS]) && !mark_if_static(accesses, program, context, sums))
             return false;
         add_access(sums, picked[i], address);

@@ -45,15 +45,18 @@ bool spe_sites_add(struct spe_sites *sites, const struct spe_context *context, e
         return false;
     struct spe_table table = sites->table; /* a copy, which no store below can alias */
     uint64_t keys[SPE_SCAN_BATCH][KEY_WORDS];
+    uint32_t slots[SPE_SCAN_BATCH];
     for (size_t i = 0; i < count; i++) {
         keys[i][KEY_PC] = records[i].field[SPE_PC];
         keys[i][KEY_TARGET] = records[i].field[SPE_TARGET];
         keys[i][KEY_OUTCOME] = outcome_of(&records[i]);
         keys[i][KEY_CONTEXT] = number;
-        spe_table_prefetch(&table, keys[i], KEY_WORDS);
+        slots[i] = spe_table_slot(&table, keys[i], KEY_WORDS);
     }
-    for (const struct spe_record *record = records; record < records + count; record++) {
-        uint64_t *sums = spe_table_at(&table, keys[record - records], KEY_WORDS)->words,
+    spe_table_prefetch(&table, slots, count);
+    for (size_t i = 0; i < count; i++) {
+        const struct spe_record *record = &records[i];
+        uint64_t *sums = spe_table_from(&table, slots[i], keys[i], KEY_WORDS)->words,
                  latency = record->field[SPE_TOTAL_LATENCY];
         uint64_t counted = sums[SUM_RECORDS] + 1,
                  as_longest = latency << LONGEST_SHIFT | (counted & RECORDS_MASK);

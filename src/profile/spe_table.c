@@ -13,7 +13,7 @@ bool spe_table_grow(struct spe_table *table, size_t more, size_t key_words)
     struct spe_table grown = { .count = table->count,
                                .capacity = capacity,
                                .slot_mask = capacity * SLOTS_PER_ENTRY - 1 };
-    if (capacity > UINT32_MAX || !region_reserve(&grown.memory, index_size + entries_size))
+    if (capacity > UINT32_MAX / SLOTS_PER_ENTRY || !region_reserve(&grown.memory, index_size + entries_size))
         return false;
     uint32_t *slots = grown.slots = region_take(&grown.memory, index_size);
     grown.entries = region_take(&grown.memory, entries_size);

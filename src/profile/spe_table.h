@@ -37,11 +37,19 @@ static ALWAYS_INLINE uint64_t spe_key_hash(const uint64_t *key, size_t key_words
     return key_words > 2 ? hash ^ hash_pair(key[2], key[3]) : hash;
 }
 
-/* The entry of a key; a new one is zero after it. Room must have been reserved. */
-static ALWAYS_INLINE struct spe_entry *spe_table_at(struct spe_table *table, const uint64_t *key,
-                                                    size_t key_words)
+/* Where the search for a key starts, until the table grows. The slot is fetched meanwhile. */
+static ALWAYS_INLINE uint32_t spe_table_slot(const struct spe_table *table, const uint64_t *key,
+                                             size_t key_words)
 {
-    size_t slot = spe_key_hash(key, key_words) & table->slot_mask;
+    uint32_t slot = (uint32_t)(spe_key_hash(key, key_words) & table->slot_mask);
+    __builtin_prefetch(&table->slots[slot]);
+    return slot;
+}
+
+/* The entry of a key; a new one is zero after it. Room must have been reserved. */
+static ALWAYS_INLINE struct spe_entry *spe_table_from(struct spe_table *table, size_t slot,
+                                                      const uint64_t *key, size_t key_words)
+{
     for (; LIKELY(table->slots[slot]); slot = (slot + 1) & table->slot_mask) {
         struct spe_entry *entry = &table->entries[table->slots[slot] - 1];
         uint64_t differing = (entry->words[0] ^ key[0]) | (entry->words[1] ^ key[1]);
@@ -57,11 +65,19 @@ static ALWAYS_INLINE struct spe_entry *spe_table_at(struct spe_table *table, con
     return entry;
 }
 
-/* Asks for the entry that a key most likely has. Doing this for a whole batch first lets the cache misses
- * overlap, since no branch waits for them. */
-static ALWAYS_INLINE void spe_table_prefetch(const struct spe_table *table, const uint64_t *key,
-                                             size_t key_words)
+static ALWAYS_INLINE struct spe_entry *spe_table_at(struct spe_table *table, const uint64_t *key,
+                                                    size_t key_words)
 {
-    uint32_t number = table->slots[spe_key_hash(key, key_words) & table->slot_mask];
-    __builtin_prefetch(&table->entries[number - (number != 0)]);
+    return spe_table_from(table, spe_table_slot(table, key, key_words), key, key_words);
+}
+
+/* Asks for the entries that the keys most likely have. Doing this for a whole batch first lets the cache
+ * misses overlap, since no branch waits for them. */
+static ALWAYS_INLINE void spe_table_prefetch(const struct spe_table *table, const uint32_t *slots,
+                                             size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        uint32_t number = table->slots[slots[i]];
+        __builtin_prefetch(&table->entries[number - (number != 0)]);
+    }
 }
