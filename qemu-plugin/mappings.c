@@ -1,12 +1,13 @@
 /* Logs code as it is mapped, as the kernel does for perf. QEMU maps the guest's files into its own address
  * space, so the host's list of mappings names them. */
 #include "process.h"
-#include "qemu.h"
 #include "thread.h"
 
+#include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 enum { GUEST_PAGE = 4096 };
 
@@ -27,6 +28,26 @@ static struct host_mapping parse_host_mapping(char *line)
     if (strcmp(mapping.path, "/dev/zero (deleted)") == 0)
         mapping.path = "";
     return mapping;
+}
+
+struct host_maps {
+    FILE *file;
+    char line[PATH_MAX + 128];
+};
+
+/* Start with a zeroed `maps`, and go on to the end. The mapping's path holds until the next call. */
+static bool next_host_mapping(struct host_maps *maps, struct host_mapping *mapping)
+{
+    if (!maps->file && !(maps->file = fopen("/proc/self/maps", "re"))) {
+        process_report_failure();
+        return false;
+    }
+    if (!fgets(maps->line, sizeof maps->line, maps->file)) {
+        fclose(maps->file);
+        return false;
+    }
+    *mapping = parse_host_mapping(maps->line);
+    return true;
 }
 
 /* Returns whether other code was there. */
@@ -73,14 +94,8 @@ static void add(struct thread *thread, const struct host_mapping *host)
 /* Adds what the host has mapped in a range: just that part if `clip`, else each mapping whole. */
 static void add_range(struct thread *thread, uint64_t start, uint64_t end, bool clip)
 {
-    FILE *maps = fopen("/proc/self/maps", "re");
-    if (!maps) {
-        process_report_failure();
-        return;
-    }
-    char line[PATH_MAX + 128];
-    while (fgets(line, sizeof line, maps)) {
-        struct host_mapping host = parse_host_mapping(line);
+    struct host_maps maps = { 0 };
+    for (struct host_mapping host; next_host_mapping(&maps, &host);) {
         if (host.end <= start || end <= host.start)
             continue;
         if (clip) {
@@ -88,22 +103,61 @@ static void add_range(struct thread *thread, uint64_t start, uint64_t end, bool 
             host.start = MAX(start, host.start);
             host.end = MIN(end, host.end);
         }
-        if (!*process.path)
-            snprintf(process.path, sizeof process.path, "%s", host.path);
         add(thread, &host);
     }
-    fclose(maps);
+}
+
+static uint64_t page_start(uint64_t address)
+{
+    return address / GUEST_PAGE * GUEST_PAGE;
 }
 
 static uint64_t page_end(uint64_t address)
 {
-    return (address + GUEST_PAGE - 1) / GUEST_PAGE * GUEST_PAGE;
+    return page_start(address + GUEST_PAGE - 1);
+}
+
+/* As the host's list of mappings spells it, even if the file has no name. */
+static void name_program(const char *program)
+{
+    char link[64];
+    int descriptor = open(program, O_PATH | O_CLOEXEC);
+    snprintf(link, sizeof link, "/proc/self/fd/%d", descriptor);
+    if (readlink(link, process.path, sizeof process.path - 1) < 0)
+        process_report_failure();
+    close(descriptor);
+}
+
+/* The lowest address at which the program is mapped, or 0. */
+static uint64_t program_base(void)
+{
+    uint64_t base = 0;
+    struct host_maps maps = { 0 };
+    for (struct host_mapping host; next_host_mapping(&maps, &host);) {
+        if (!base && strcmp(host.path, process.path) == 0)
+            base = host.start;
+    }
+    return base;
+}
+
+/* qemu_plugin_start_code() would say where it is, but QEMU 10.0 is built without that function. */
+static void add_program(struct thread *thread, const char *program)
+{
+    struct code_file file = { .path = program, .build_id = code_file_build_id(program) };
+    name_program(program);
+    if (!code_file_read(&file))
+        process_report_failure();
+    uint64_t base = program_base(), bias = base - page_start(file.lowest_vaddr);
+    if (base && file.segments.count) {
+        const struct code_segment *first = file.segments.items, *last = vec_last(&file.segments);
+        add_range(thread, page_start(bias + first->vaddr), page_end(bias + last->vaddr + last->size), true);
+    }
+    vec_free(&file.segments);
 }
 
 void mappings_start(struct thread *thread, uint64_t entry)
 {
-    add_range(thread, qemu_plugin_start_code() / GUEST_PAGE * GUEST_PAGE, page_end(qemu_plugin_end_code()),
-              true);
+    add_program(thread, process.program);
     if (mappings_find(entry).origin == ORIGIN_HIDDEN)
         add_range(thread, entry, entry + 1, false);
 }

@@ -118,6 +118,7 @@ static const char *find_argument(int argc, char **argv, const char *prefix)
 int on_install(int argc, char **argv)
 {
     process.name = find_argument(argc, argv, "name=");
+    process.program = find_argument(argc, argv, "program=");
     if (process_join_session(find_argument(argc, argv, "folder=")))
         return 0;
     fputs("taken: this plugin works only under `taken record` of its own version\n", stderr);

@@ -23,8 +23,9 @@ struct code_mapping {
 
 struct process {
     struct session *session;
-    const char *name;
-    char path[PATH_MAX];
+    const char *name;    /* that was given to exec */
+    const char *program; /* the ELF file that QEMU was given */
+    char path[PATH_MAX]; /* the same, from any folder */
     int32_t pid;
     uintptr_t guest_base;
     pthread_mutex_t lock; /* over both lists */

@@ -30,7 +30,10 @@ static struct build_id read_build_id(Elf *elf)
 static bool read_segments(struct code_file *file, Elf *elf)
 {
     GElf_Phdr header;
+    file->lowest_vaddr = UINT64_MAX;
     for (int i = 0; gelf_getphdr(elf, i, &header); i++) {
+        if (header.p_type == PT_LOAD)
+            file->lowest_vaddr = MIN(file->lowest_vaddr, header.p_vaddr);
         if (header.p_type == PT_LOAD && header.p_flags & PF_X &&
             !vec_push(&file->segments,
                       (struct code_segment){ header.p_offset, header.p_vaddr, header.p_filesz }))

@@ -12,6 +12,7 @@ struct code_file {
     struct build_id build_id;          /* when it was mapped */
     bool present;                      /* the path still holds that build */
     VEC(struct code_segment) segments; /* the executable ones, if it does */
+    uint64_t lowest_vaddr;             /* of any segment */
 };
 
 /* Empty if the file has none or cannot be read. */

@@ -122,12 +122,13 @@ static const char *escape_commas(char escaped[2 * PATH_MAX], const char *text)
     return escaped;
 }
 
-static void add_plugin(struct words *command, const struct session *session, const char *name)
+static void add_plugin(struct launch *launch, const struct session *session, const char *name)
 {
-    char plugin[2 * PATH_MAX], folder[2 * PATH_MAX], escaped_name[2 * PATH_MAX];
-    words_add(command, "-plugin");
-    words_add(command, "file=%s,interface=%d,folder=%s,name=%s", escape_commas(plugin, session->plugin),
-              session->interface_version, escape_commas(folder, session->folder),
+    char plugin[2 * PATH_MAX], folder[2 * PATH_MAX], program[2 * PATH_MAX], escaped_name[2 * PATH_MAX];
+    words_add(&launch->command, "-plugin");
+    words_add(&launch->command, "file=%s,interface=%d,folder=%s,program=%s,name=%s",
+              escape_commas(plugin, session->plugin), session->interface_version,
+              escape_commas(folder, session->folder), escape_commas(program, launch->path),
               escape_commas(escaped_name, basename(name)));
 }
 
@@ -154,7 +155,7 @@ bool launch_prepare(struct launch *launch, const struct session *session, const 
     words_add_all(command, (const char *[]){ "-cpu", session->encoding.arm ? "max,pauth=off" : "max", NULL });
     if (*session->sysroot)
         words_add_all(command, (const char *[]){ "-L", session->sysroot, NULL });
-    add_plugin(command, session, name);
+    add_plugin(launch, session, name);
     add_environment(launch, environment);
     words_add_all(command, (const char *[]){ "-0", arguments[0], "--", launch->path, NULL });
     words_add_all(command, arguments + 1);

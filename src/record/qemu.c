@@ -10,8 +10,7 @@
 #include <string.h>
 #include <unistd.h>
 
-/* The oldest plugin interface that each release accepts. 7.1 was the first to say where a program's code is.
- */
+/* The oldest plugin interface that each release accepts. */
 static const struct {
     long release; /* 100 * major + minor */
     int interface_version;

@@ -76,6 +76,14 @@ def test_perf_reads_a_program_at_low_addresses(record):
     assert perf_totals(recorded) == true_totals(recorded)
 
 
+@pytest.mark.parametrize("flags", [
+    "-fuse-ld=lld", "-fuse-ld=lld -no-pie", "-static-pie -Wl,-z,noseparate-code"])
+def test_the_program_is_found_in_any_layout(taken, record, flags):
+    recorded = record("int main(void) {}", compiler="clang-19", flags=flags.split())
+    assert (true_runs(recorded)["main"], recorded.stderr) == (1, "")
+    assert_taken_is_exact(taken, recorded)
+
+
 def test_unformatted_trace(record):
     recorded = record(HELLO, arm=True, options=["--unformatted"])
     assert perf_totals(recorded) == true_totals(recorded)
