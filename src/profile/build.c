@@ -21,6 +21,10 @@ static bool add_instruction_trace(struct taken_profile *profile, const struct ta
     struct gap_total *cuts = &profile->counts.health.gaps[GAP_TRUNCATED];
     if (recording->data_is_cut && !cuts->count)
         *cuts = (struct gap_total){ .count = 1, .first_file_offset = recording->file.size };
+    struct program *program = profile->input->program;
+    for (uint32_t i = 0; profile->counts.health.gaps[GAP_MISMATCH].count && i < program_image_count(program);
+         i++)
+        image_warn_if_changed(program_image(program, i));
     /* Only its packets tell whether a bare trace has cycles. */
     if (recording->kind == RECORDING_RAW && !profile_totals(profile).cycles)
         profile->counts.has_cycles = false;

@@ -91,6 +91,21 @@ void image_want(struct image *image)
     run_once(image, &image->warned, warn);
 }
 
+void image_warn_if_changed(struct image *image)
+{
+    static const struct warning_kind changed = { "binary-changed",
+                                                 "give the file that ran with --binary FILE, or record again",
+                                                 false };
+    struct stat recording, binary;
+    if (image_was_wanted(image) && !image->recorded_id.size && image_file(image) &&
+        stat(image->context->recording->path, &recording) == 0 && stat(image->file_path, &binary) == 0 &&
+        binary.st_ctime > recording.st_mtime)
+        warnings_add(
+            image->context->warnings, &changed, 1,
+            "%s is newer than the recording, which has no build ID for it, so it may not be what ran",
+            image->file_path);
+}
+
 bool image_was_wanted(const struct image *image)
 {
     return atomic_load(&image->warned);

@@ -48,6 +48,9 @@ enum image_state image_state(struct image *image);
 bool image_is_module(const struct image *image);
 /* Whether its code or symbols were ever asked for. */
 bool image_was_wanted(const struct image *image);
+/* Names a file that no build ID vouches for and that is newer than the recording. A copy is newer too, so
+ * this is only for a trace that contradicts its code. */
+void image_warn_if_changed(struct image *image);
 /* Why the image is not ready, as a sentence that names it; "" if it is. */
 const char *image_problem(struct image *image);
 /* The file that was found for it, or NULL. */

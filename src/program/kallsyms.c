@@ -38,15 +38,15 @@ static bool read_file(struct kallsyms *kallsyms, const struct image_context *con
     struct symbol_text text = { .path = path.text, .arena = &kallsyms->names, .warnings = context->warnings };
     struct taken_error err;
     bool ok = true;
-    if (file_map(&text.file, path.text, &err)) {
+    if (file_map(&text.file, path.text, &err) && text.file.size) {
         ok = kallsyms_read(&text, &kallsyms->symbols);
         file_unmap(&text.file);
-    } else if (context->recording->kallsyms.size) {
+    } else if (!given && context->recording->kallsyms.size) {
         text.path = context->recording->path;
         text.file = context->recording->kallsyms;
         ok = kallsyms_read(&text, &kallsyms->symbols);
-    } else if (is_running_kernel(context->recording, id)) {
-        text.path = "/proc/kallsyms";
+    } else if (given || is_running_kernel(context->recording, id)) {
+        text.path = given ? given : "/proc/kallsyms";
         text.file = read_pseudo_file(text.path, 128 << 20);
         ok = kallsyms_read(&text, &kallsyms->symbols);
         free((void *)text.file.data);

@@ -1,4 +1,5 @@
 """Recordings that are cut, damaged or without their binaries: what report gives, and what info says."""
+import os
 import re
 import shutil
 import struct
@@ -111,6 +112,16 @@ def test_another_build_is_refused_even_with_the_same_code(taken, info, moved, bu
     assert re.search(rf"{recorded.binary} was recorded with build ID 1122334455667788, .* has aabbccddeeff0011", message)
     description = info(recorded.data)
     assert (description["binaries"][0]["state"], description["instructions"]) == ("mismatched", 0)
+
+
+def test_without_build_ids_a_rebuilt_binary_is_suspected(info, record, build_bare):
+    recorded = record(build_bare("-Wl,--build-id=none"))
+    os.utime(recorded.data, (1, 1))
+    assert "binary-changed" not in codes(info(recorded.data))
+    shutil.copy(build_bare("-O0"), recorded.binary)
+    description = info(recorded.data)
+    assert {"gap-mismatch", "binary-changed"} <= codes(description)
+    assert f"{recorded.binary} is newer than the recording" in description["warnings"][-1]["message"]
 
 
 @pytest.mark.parametrize("option", ["--symfs", "--binary"])
