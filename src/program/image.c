@@ -1,6 +1,7 @@
 #include "program/image_internal.h"
 
 #include "program/debuginfod.h"
+#include "program/kernel.h"
 #include "program/locate.h"
 #include "program/plt.h"
 #include "program/routine.h"
@@ -67,6 +68,18 @@ enum image_state image_state(struct image *image)
     return image->state;
 }
 
+static bool is_traced(const struct image *image)
+{
+    enum trace_format format = image->context->recording->format;
+    return format == TRACE_PT || format == TRACE_CORESIGHT;
+}
+
+/* Samples of the kernel are placed and named without its code, which few machines have. */
+static bool needs_only_names(const struct image *image)
+{
+    return image->kind == &kernel_image && !is_traced(image);
+}
+
 static bool warn(struct image *image)
 {
     static const char *const codes[] = {
@@ -75,8 +88,7 @@ static bool warn(struct image *image)
         [IMAGE_UNREADABLE] = "binary-unreadable",
         [IMAGE_ANONYMOUS] = "code-anonymous",
     };
-    enum trace_format format = image->context->recording->format;
-    bool traced = format == TRACE_PT || format == TRACE_CORESIGHT;
+    bool traced = is_traced(image);
     if (image_state(image) == IMAGE_READY || !*image->problem || image->written_by_pokes ||
         strcmp(image->path, UNKNOWN_NAME) == 0)
         return true;
@@ -209,7 +221,10 @@ static const struct embedded_file *stand_in_for(struct image *image)
 
 struct code image_view(struct image *image, uint64_t start, uint64_t size, uint64_t file_offset)
 {
-    image_want(image);
+    if (needs_only_names(image))
+        (void)image_state(image);
+    else
+        image_want(image);
     struct code code = { .bias = start - file_offset };
     const struct segment *segment = mapped_segment(image, file_offset, size);
     const struct embedded_file *stand_in = image->kind == &elf_image ? stand_in_for(image) : NULL;
@@ -287,7 +302,7 @@ static bool read_symbols(struct image *image)
 {
     if (image->recalled.count && image_state(image) != IMAGE_READY)
         return vec_append(&image->symbols.functions, image->recalled.items, image->recalled.count);
-    image_want(image);
+    (void)image_state(image);
     raw_symbol_list symbols = { 0 };
     symbol_list stubs = { 0 };
     bool ok = !image->kind->read_symbols || image->kind->read_symbols(image, &symbols);
@@ -296,6 +311,8 @@ static bool read_symbols(struct image *image)
         ok = plt_stubs(&image->elf, &symbols, &image->arena, &stubs, &image->symbols.slots) &&
              plt_stubs_like_perf(&image->elf, &image->arena, &image->symbols.perf_stubs);
     ok = ok && symbol_table_build(&image->symbols, &symbols, &stubs);
+    if (!symbols.count || !needs_only_names(image))
+        image_want(image);
     vec_free(&symbols);
     vec_free(&stubs);
     return ok;

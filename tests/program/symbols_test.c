@@ -167,6 +167,19 @@ static void names_are_demangled(void **state)
     arena_free(&arena);
 }
 
+static void a_name_that_doubles_at_each_step_stays_mangled(void **state)
+{
+    (void)state;
+    struct arena arena = { 0 };
+    const char *start = "_Z1fI1AIiiE";
+    for (const char *last = "123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ"; *last; last++) {
+        start = arena_printf(&arena, "%sS0_IS%c_S%c_E", start, *last, *last);
+        const char *name = arena_printf(&arena, "%sEvv", start);
+        assert_int_equal(demangle(name, false, &arena) == name, *last >= '9');
+    }
+    arena_free(&arena);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -176,6 +189,7 @@ int main(void)
         cmocka_unit_test(arm_code_knows_its_instruction_set),
         cmocka_unit_test(minidebuginfo_names_local_functions),
         cmocka_unit_test(names_are_demangled),
+        cmocka_unit_test(a_name_that_doubles_at_each_step_stays_mangled),
     };
     unsetenv("DEBUGINFOD_URLS");
     return cmocka_run_group_tests(tests, NULL, NULL);
