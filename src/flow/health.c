@@ -13,8 +13,7 @@ static const struct {
                        "the CPU made trace faster than it could write it" },
     [GAP_LOST_DATA] = { { "gap-lost-data",
                           "give the recorder a larger trace buffer (perf record -m,64M); between snapshots, "
-                          "this is "
-                          "expected",
+                          "this is expected",
                           true },
                         "the recorder did not keep the trace" },
     [GAP_BAD_PACKET] = { { "gap-bad-packet", "`taken dump` shows the packets; copy or record the file again",
@@ -23,9 +22,8 @@ static const struct {
     [GAP_TRUNCATED] = { { "gap-truncated", "let the recorder finish, and copy the whole file", true },
                         "the trace ends inside a packet" },
     [GAP_NO_SYNC] = { { "gap-no-sync",
-                        "record for longer, or with more sync points (intel_pt/psb_period=0/); a ring buffer "
-                        "that "
-                        "wrapped starts this way",
+                        "record for longer, or with more sync points (on PT, psb_period=0); a ring buffer "
+                        "that wrapped starts this way",
                         true },
                       "trace comes before any sync point, where decoding could start" },
     [GAP_UNKNOWN_PATH] = { { "gap-unknown-path",
@@ -35,8 +33,7 @@ static const struct {
                            "the trace leaves out the path, or returns to a caller that was not seen" },
     [GAP_NO_MAPPING] = { { "gap-no-mapping",
                            "give a bare trace its code with --image FILE@ADDRESS; for the kernel, record as "
-                           "root "
-                           "with --kcore",
+                           "root with --kcore",
                            true },
                          "code ran at an address where the recording maps nothing" },
     [GAP_NO_CODE] = { { "gap-no-code",

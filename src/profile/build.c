@@ -4,6 +4,8 @@
 #include "base/error.h"
 #include "base/options.h"
 #include "flow/count.h"
+#include "flow/replay.h"
+#include "flow/sample_stream.h"
 #include "flow/selection.h"
 #include "profile/branch_list.h"
 #include "profile/samples.h"
@@ -42,12 +44,22 @@ static bool add_trace(struct taken_profile *profile, const struct taken_profile_
     return recording->format != TRACE_SPE || profile_add_spe(profile, options, err);
 }
 
+static bool has_time(const struct recording *recording)
+{
+    if (recording->streams.count)
+        return replay_is_timed(recording) || spe_is_timed(recording);
+    return recording->perf && recording->perf->events.items->attr.sample_type & PERF_SAMPLE_TIME;
+}
+
 static bool fill(struct taken_profile *profile, struct taken_profile_options *options,
                  struct taken_error *err)
 {
     const struct recording *recording = &profile->input->recording;
     if (recording->kind == RECORDING_STORED_PROFILE)
         return profile_load_stored(profile, options, err);
+    if ((options->selection.from_ns || options->selection.until_ns) && !has_time(recording))
+        return fail_at(err, TAKEN_BAD_OPTION, recording->path, TAKEN_NO_OFFSET,
+                       "a time range needs timestamps, and this recording has none");
     profile->emulated = recording->emulated;
     if (options->event && recording->trace_event && event_is_named(recording->trace_event, options->event))
         return add_trace(profile, options, err);

@@ -43,8 +43,7 @@ static const char *why_trace_is_empty(const struct taken_profile *profile)
         return "it holds no trace from an ETMv4 or ETE source that it describes";
     if (!health->sync_points && !profile->input->recording.data_is_cut)
         return "its trace has no sync point, where decoding must start; record for longer or with a larger "
-               "buffer "
-               "(perf record -m,SIZE)";
+               "buffer (perf record -m,SIZE)";
     if (health->gaps[GAP_NO_CODE].count)
         return "the code that ran was not found, and a trace cannot be decoded without it; give the recorded "
                "binaries with --symfs DIR, --buildid-dir DIR or --binary FILE, and the kernel with --vmlinux "
@@ -54,8 +53,7 @@ static const char *why_trace_is_empty(const struct taken_profile *profile)
                "FILE@ADDRESS, and record a kernel with perf record --kcore";
     if (health->gaps[GAP_MISMATCH].count)
         return "the trace contradicts the code, so the binaries are not those that ran; give the right ones "
-               "with "
-               "--symfs DIR or --binary FILE";
+               "with --symfs DIR or --binary FILE";
     if (profile->input->recording.data_is_cut)
         return "it was cut short before any code ran; copy it again, or let the recorder finish";
     if (profile_totals(profile).gaps)
@@ -70,8 +68,7 @@ static const char *why_selection_is_empty(const struct taken_profile *profile)
         vec_last(&recording->streams)->cpu == NO_ID)
         return "its trace was not recorded by CPU, so --cpu matches nothing";
     return "nothing in it matches --pid, --tid, --cpu and --time; `taken report --by thread` lists its "
-           "threads, "
-           "and `taken script` shows times";
+           "threads, and `taken script` shows times";
 }
 
 const char *profile_emptiness(const struct taken_profile *profile)
@@ -96,11 +93,9 @@ const char *profile_emptiness(const struct taken_profile *profile)
         return "its trace holds no usable record; check the event's filters, or lower its sampling period";
     if (recording->format != TRACE_NONE)
         return "tracing was set up but no trace was written; check the event's address filter and its u and "
-               "k "
-               "modifiers, and that a snapshot was triggered";
+               "k modifiers, and that a snapshot was triggered";
     return "it holds neither trace nor samples; record with `taken record -- COMMAND`, or with perf record "
-           "-e "
-           "intel_pt//u, cs_etm//u or arm_spe//";
+           "-e intel_pt//u, cs_etm//u or arm_spe//";
 }
 
 const char *profile_trace_emptiness(const struct taken_profile *profile)

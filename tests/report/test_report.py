@@ -162,6 +162,11 @@ def test_what_cannot_be_shown_is_explained(taken, bare, arguments, status, messa
     assert message in result.stderr and not result.stdout
 
 
+def test_a_time_range_needs_timestamps(taken, record, bare):
+    data = record(bare.binary, options=["--timeless"]).data
+    assert "needs timestamps" in taken("report", data, "--time", "0,1", status=2).stderr
+
+
 def test_branch_stacks_count_the_code_between_their_branches(taken, report, bare, binutils, tmp_path):
     sampled = tmp_path / "stacks.data"
     taken("inject", "-i", bare.data, "--itrace=i500il16", "--strip", "-o", sampled)
