@@ -1,7 +1,7 @@
 """Lua 5.4 built by clang with our profile and with its peers', and the time to make each profile.
 
 The recordings are emulated. Lua runs natively, in shuffled rounds, and is timed by its CPU time. Instructions
-and taken branches are exact, and those of Lua's own binary. Builds and recordings are kept for the next run."""
+and taken branches are exact, and leave out the libraries. Builds and recordings are kept for the next run."""
 import hashlib
 import json
 import os
@@ -139,8 +139,9 @@ def time_both_routes(bench: Bench, plain: pathlib.Path, data: pathlib.Path) -> N
          "-o", folder / "perf.prof"],
     ]
     theirs = sum(measure(step).seconds for step in steps)
+    millions = instructions_in(bench.taken, data) / 1e6
     print_table(["Instructions", "taken profile -j2 s", f"{PERF} s"],
-                [[f"{instructions_in(bench.taken, data) / 1e6:,.0f} M", f"{ours.seconds:.3f}", f"{theirs:.2f}"]])
+                [[f"{millions:,.0f} M", f"{ours.seconds:.3f}", f"{theirs:.2f}"]])
     bench.at_least("Recording to LLVM profile, against the perf route", theirs / ours.seconds, 20)
     print()
 

@@ -185,6 +185,24 @@ def test_bolt_finds_no_stale_function_and_true_edges(ran, export, tmp_path, buil
         tool(optimised)
 
 
+def test_gaps_make_no_edges(ran, record, taken, export, tmp_path):
+    run, damaged, profile = ran("clang-pie"), tmp_path / "damaged.data", tmp_path / "damaged.preagg"
+    data = record(run.binary, options=["--sync", "256"]).data
+    content, unknown_packet = bytearray(data.read_bytes()), b"\x02\xff"
+    for offset in re.findall(r"^ *(\w+): \w\w +TNT", taken("dump", data).stdout, re.MULTILINE)[-9000::499]:
+        content[int(offset, 16):int(offset, 16) + 2] = unknown_packet
+    damaged.write_bytes(content)
+    assert "unknown" in taken("profile", damaged, "-b", run.binary, "--to", "bolt", "-o", profile).stderr
+
+    def edges(path):
+        return {pair: int(n) for pair, n in re.findall(r"^B (\S+ \S+) (\d+)", path.read_text(), re.MULTILINE)}
+    whole, kept = edges(export(run, "bolt")), edges(profile)
+    assert kept != whole and all(count <= whole[pair] for pair, count in kept.items())
+    log = tool("llvm-bolt-19", run.binary, "--pa", "-p", profile, "-o", tmp_path / "optimised",
+               "--reorder-blocks=ext-tsp")
+    assert "stale" not in log and "modified layout" in log
+
+
 @builds("gcc")
 def test_autofdo_text_has_true_counts_at_file_offsets(ran, export, build):
     run = ran(build)
@@ -264,10 +282,11 @@ def test_a_relocated_kernel(compile_c, taken, tmp_path):
     source = """void leaf(void);
                 void _text(void) { for (;;) leaf(); }
                 __attribute__((noipa)) void leaf(void) {}"""
-    vmlinux = compile_c(source, "-nostdlib", "-static", "-fno-pie", "-mcmodel=kernel", "-fno-toplevel-reorder",
-                        "-Wl,-e,_text,-Ttext=0xffffffff81000000", name="vmlinux")
+    vmlinux = compile_c(source, "-nostdlib", "-static", "-fno-pie", "-mcmodel=kernel",
+                        "-fno-toplevel-reorder", "-Wl,-e,_text,-Ttext=0xffffffff81000000", name="vmlinux")
     listing = tool("llvm-objdump-19", "-d", "--no-show-raw-insn", vmlinux)
-    leaf, call, jump = (int(re.search(rf"(\w+):\s+{name}", listing)[1], 16) for name in ("ret", "call", "jmp"))
+    leaf, call, jump = (int(re.search(rf"(\w+):\s+{name}", listing)[1], 16)
+                        for name in ("ret", "call", "jmp"))
     slide = 0x1e00000
     lap = [(jump + slide, call + slide), (leaf + slide, jump + slide), (call + slide, leaf + slide)]
     data = kernel_recording(tmp_path / "perf.data", 0xffffffff81000000 + slide, lap * 200)

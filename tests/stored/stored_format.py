@@ -62,10 +62,12 @@ def encode_part(index, binary):
             + by_address(binary.samples, lambda _, count, weight: numbers(count, weight)))
 
 
-def body(binaries, sources=TRACE, flags=LACKS_CYCLES, event="", cpu="", overflows=0, losses=(), extensions=()):
+def body(binaries, sources=TRACE, flags=LACKS_CYCLES, event="", cpu="", overflows=0, losses=(),
+         extensions=()):
     health = numbers(1000, 1, 0, 0) + (numbers(1, OVERFLOW, overflows, 0, 0) if overflows else numbers(0))
     lost = b"".join(text(code) + text(message) + text("") + numbers(1) for code, message in losses)
-    return (numbers(sources, flags) + text(event) + text(cpu) + health + numbers(len(losses)) + lost + numbers(0)
+    return (numbers(sources, flags) + text(event) + text(cpu) + health
+            + numbers(len(losses)) + lost + numbers(0)
             + numbers(len(binaries)) + b"".join(map(encode_binary, binaries))
             + numbers(len(binaries)) + b"".join(encode_part(*each) for each in enumerate(binaries))
             + numbers(len(extensions))

@@ -167,7 +167,7 @@ static void get_image(struct reader *reader)
     struct stored_image image = { 0 };
     uint64_t size = get_below(reader, sizeof image.identity.bytes + 1, "a build ID is too long");
     const uint8_t *identity = cursor_take(&reader->cursor, size);
-    if (identity)
+    if (is_sound(reader))
         image.identity = build_id_from(identity, size);
     image.path = get_text(reader);
     image.by_file_offset = get_flag(reader);
