@@ -41,7 +41,7 @@ static double time_cycle(void)
         __asm__ volatile(".rept 100; add %0, %0; .endr" : "+r"(value));
 #endif
     }
-    return (now() - start) / CHAIN_ADDS;
+    return (now() - start) / (double)CHAIN_ADDS;
 }
 
 static void fill(const struct loop *loop)
@@ -76,7 +76,7 @@ static double time_loop(const struct loop *loop, size_t bytes)
         __asm__ volatile("lfence");
 #endif
     }
-    return (now() - start) / CALLS;
+    return (now() - start) / (double)CALLS;
 }
 
 static void keep_least(double *least, double time)

@@ -46,5 +46,5 @@ def run(bench: Bench) -> None:
         shares = {name: shares_known(bench, name, objdump, cores) for name in names}
         print_table(["Recording", *cores],
                     [[name, *(f"{share:.4f}%" for share in row)] for name, row in shares.items()])
-        least = min(least, *map(min, shares.values()))
+        least = min(least, *(min(row) for row in shares.values()))
     bench.at_least("The least coverage", least, 99.9, "%")

@@ -205,7 +205,9 @@ const char *region_limit(const struct region *region, struct arena *arena)
     const struct prediction *prediction = &region->body.prediction;
     if (prediction->bottleneck != BOUND_PORTS)
         return limits[prediction->bottleneck];
-    const char *text = __builtin_popcount(prediction->busiest_ports) > 1 ? "ports" : "port";
+    const char *text =
+        arena_printf(arena, "%s%s", prediction->busiest_ports & ~region->body.core->units ? "port" : "unit",
+                     __builtin_popcount(prediction->busiest_ports) > 1 ? "s" : "");
     for (unsigned port = 0; text && port < MOST_PORTS; port++)
         if (prediction->busiest_ports >> port & 1)
             text = arena_printf(arena, "%s %s", text, region->body.core->port_names[port]);

@@ -30,6 +30,37 @@ static void choose_bottleneck(struct prediction *prediction)
             prediction->lifted = MAX(prediction->lifted, prediction->bounds[bound]);
 }
 
+/* Returns whether any operation has a second latency. */
+static bool swap_idle_latencies(struct body *body)
+{
+    bool any = false;
+    vec_each(cost, &body->costs)
+        if (cost->idle_latency > 0) {
+            float latency = cost->latency;
+            cost->latency = cost->idle_latency;
+            cost->idle_latency = latency;
+            any = true;
+        }
+    return any;
+}
+
+/* The scheduler stays nearly empty only if the back end outruns the front end. */
+static bool bound_dependencies_as_scheduled(struct body *body)
+{
+    const double *bounds = body->prediction.bounds;
+    double front_end = 0;
+    for (enum bound bound = BOUND_ISSUE; bound < BOUND_COUNT; bound++)
+        front_end = MAX(front_end, bounds[bound]);
+    if (bounds[BOUND_PORTS] < front_end && swap_idle_latencies(body)) {
+        if (!bound_dependencies(body))
+            return false;
+        if (bounds[BOUND_DEPENDENCY] <= front_end)
+            return true;
+        swap_idle_latencies(body);
+    }
+    return bound_dependencies(body);
+}
+
 bool body_predict(struct body *body, struct taken_error *err)
 {
     if (body->operations.count > MOST_BODY_INSTRUCTIONS)
@@ -39,9 +70,9 @@ bool body_predict(struct body *body, struct taken_error *err)
     if (!price_operations(body))
         return fail_no_memory(err);
     find_forwarded_stores(body);
-    if (!bound_dependencies(body) || !bound_ports(body))
-        return fail_no_memory(err);
     bound_front_end(body);
+    if (!bound_ports(body) || !bound_dependencies_as_scheduled(body))
+        return fail_no_memory(err);
     choose_bottleneck(&body->prediction);
     return true;
 }

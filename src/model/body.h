@@ -14,7 +14,7 @@ enum { MOST_USES = 4 * MOST_ROW_USES, MOST_BODY_INSTRUCTIONS = 100000 };
 struct cost {
     const struct instruction_class *class; /* NULL if the table lacks it: it then only takes an issue slot */
     register_set reads;
-    float latency, accumulator_latency, flags_latency, bypass, load_latency, step_latency;
+    float latency, accumulator_latency, flags_latency, idle_latency, bypass, load_latency, step_latency;
     uint16_t decoded_uops; /* from the decoders and in the µop cache */
     uint16_t slots;        /* at issue */
     uint8_t use_count;
@@ -71,9 +71,9 @@ const char *bound_name(enum bound bound);
 /* The steps of body_predict(), in order. Those that return false have run out of memory. */
 bool price_operations(struct body *body);
 void find_forwarded_stores(struct body *body);
-bool bound_dependencies(struct body *body);
-bool bound_ports(struct body *body);
 void bound_front_end(struct body *body);
+bool bound_ports(struct body *body);
+bool bound_dependencies(struct body *body);
 
 /* Spreads each operation's work over its ports as evenly as it can go. `pressure` has one zeroed row for each
  * operation. */

@@ -22,6 +22,7 @@ struct cost_row {
     uint32_t earlier; /* 1 + the index of the class's previous row, or NO_ENTRY */
     float latency;
     float accumulator_latency, flags_latency; /* from those sources */
+    float idle_latency;                       /* while the scheduler is nearly empty; 0 if no different */
     float bypass;                             /* added for a source that another class made */
     uint16_t slots;                           /* of the issue width */
     uint8_t use_count;

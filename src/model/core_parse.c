@@ -65,7 +65,7 @@ static bool parse_number(struct parser *parser, const char *word, const char *wh
         for (at++; isdigit((unsigned char)*at); at++, divisor *= 10)
             digits = digits * 10 + (*at - '0');
     *number = digits / divisor;
-    if (word && at != word && !*at && *number <= LARGEST_NUMBER)
+    if (word && at != word && !*at && *number <= (double)LARGEST_NUMBER)
         return true;
     return reject(parser, "%s must be a number from 0 to %d, not '%s'", what, LARGEST_NUMBER,
                   word ? word : "");
@@ -249,11 +249,12 @@ static bool parse_special_latency(struct parser *parser, char *word, struct cost
     const char *name = strsep(&word, "=");
     float *field = strcmp(name, "accumulate") == 0 ? &row->accumulator_latency
                    : strcmp(name, "flags") == 0    ? &row->flags_latency
+                   : strcmp(name, "idle") == 0     ? &row->idle_latency
                    : strcmp(name, "bypass") == 0   ? &row->bypass
                                                    : NULL;
     double latency;
     if (!field)
-        return reject(parser, "'%s=' is not accumulate=, flags= or bypass=", name);
+        return reject(parser, "'%s=' is not accumulate=, flags=, idle= or bypass=", name);
     if (!parse_number(parser, word, name, &latency))
         return false;
     *field = (float)latency;

@@ -46,7 +46,7 @@ static float base_latency(const struct graph *graph, const struct operation *ope
     const struct body *body = graph->body;
     uint32_t from = graph->producer[operation->location.base];
     float chase = (float)body->core->pipeline.pointer_chase_latency;
-    if (!chase || from == NONE || operation->location.offset >= 2048 ||
+    if (chase == 0 || from == NONE || operation->location.offset >= 2048 ||
         (operation->traits & (TRAIT(INDEXED) | TRAIT(VECTOR))))
         return cost->load_latency;
     const struct operation *producer = &body->operations.items[from / VALUES_PER_OPERATION];

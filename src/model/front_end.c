@@ -79,7 +79,7 @@ static double predecoder_bound(const struct body *body)
 /* The cycles in which the microcode sequencer, not the decoders or the µop cache, feeds an instruction. */
 static double microcode_cycles(const struct pipeline *pipeline, const struct cost *cost)
 {
-    if (!pipeline->complex_decoder_uops || cost->decoded_uops <= pipeline->complex_decoder_uops)
+    if (pipeline->complex_decoder_uops == 0 || cost->decoded_uops <= pipeline->complex_decoder_uops)
         return 0;
     return ceil(cost->decoded_uops / pipeline->complex_decoder_uops) + pipeline->microcode_switch;
 }
@@ -94,14 +94,14 @@ static double decode_lap(const struct body *body, double *free_decoders)
         if (cost->is_cached)
             continue;
         double microcode = microcode_cycles(pipeline, cost);
-        bool is_complex = pipeline->complex_decoder_uops && cost->decoded_uops > 1;
+        bool is_complex = pipeline->complex_decoder_uops > 0 && cost->decoded_uops > 1;
         if (cost->decoded_uops && (*free_decoders < 1 || is_complex)) {
             cycles += MAX(microcode, 1);
             *free_decoders =
                 pipeline->decoders - (is_complex && cost->decoded_uops > 2 ? cost->decoded_uops - 2 : 0);
         }
         *free_decoders -= cost->decoded_uops > 0;
-        if (microcode || is_taken(&body->operations.items[i]))
+        if (microcode > 0 || is_taken(&body->operations.items[i]))
             *free_decoders = 0;
     }
     return cycles;
@@ -134,14 +134,14 @@ static double uop_cache_bound(const struct body *body)
             continue;
         double microcode = microcode_cycles(pipeline, &body->costs.items[i]);
         cycles += microcode;
-        uops += microcode ? 0 : body->costs.items[i].decoded_uops;
+        uops += microcode > 0 ? 0 : body->costs.items[i].decoded_uops;
         bool ends_line = line && operation->address / line != (last_byte(operation) + 1) / line;
         if (is_taken(operation) || ends_line) {
             cycles += uops > pipeline->uop_cache_burst ? ceil(uops / pipeline->uop_cache_width) : uops > 0;
             uops = 0;
         }
     }
-    return uops ? cycles + uops / pipeline->uop_cache_width : cycles;
+    return uops > 0 ? cycles + uops / pipeline->uop_cache_width : cycles;
 }
 
 /* The buffer holds as many copies of the loop as suit it, and cannot issue its end and its start together. */
@@ -160,7 +160,7 @@ static bool hits_jump_erratum(const struct body *body, size_t index)
     const struct operation *operation = &body->operations.items[index];
     bool fused = index > 0 && body->costs.items[index - 1].fused_with_next;
     uint64_t start = fused ? operation[-1].address : operation->address;
-    return body->core->pipeline.jump_erratum && operation->flow.branch != BRANCH_NONE &&
+    return body->core->pipeline.jump_erratum > 0 && operation->flow.branch != BRANCH_NONE &&
            start / ERRATUM_BOUNDARY != (last_byte(operation) + 1) / ERRATUM_BOUNDARY;
 }
 
@@ -191,7 +191,7 @@ void bound_front_end(struct body *body)
         microcode += microcode_cycles(pipeline, &body->costs.items[i]);
     }
     prediction->bounds[BOUND_ISSUE] = prediction->slots / pipeline->issue_width;
-    prediction->bounds[BOUND_BRANCHES] = pipeline->taken_branches ? taken / pipeline->taken_branches : 0;
+    prediction->bounds[BOUND_BRANCHES] = pipeline->taken_branches > 0 ? taken / pipeline->taken_branches : 0;
     bool fits =
         !body->unrolled && prediction->slots <= pipeline->uop_cache_size && pipeline->uop_cache_width >= 1;
     if (fits)
@@ -200,7 +200,7 @@ void bound_front_end(struct body *body)
         double cached = uop_cache_bound(body);
         prediction->bounds[BOUND_PREDECODER] = cached + predecoder_bound(body);
         prediction->bounds[BOUND_DECODERS] = cached + decoder_bound(body);
-    } else if (prediction->slots <= pipeline->loop_buffer_size && !microcode) {
+    } else if (prediction->slots <= pipeline->loop_buffer_size && microcode == 0) {
         prediction->bounds[BOUND_LOOP_BUFFER] = loop_buffer_bound(pipeline, prediction->slots);
     } else {
         prediction->bounds[BOUND_UOP_CACHE] = uop_cache_bound(body);

@@ -136,17 +136,13 @@ static uint64_t most_loops(const struct taken_analysis *analysis)
     return analysis->options.limit ? MIN(analysis->options.limit, UINT32_MAX) : UINT32_MAX;
 }
 
-static bool search_part(struct search *search, const struct count_part *part)
+static bool search_graph(struct search *search)
 {
-    instruction_list counts = { 0 };
+    if (!search->graph.arcs.items || !search->graph.nodes.items)
+        return true;
     arc_list backs = { 0 };
     uint64_t budget = MAX(most_loops(search->analysis) * CANDIDATES_PER_LOOP, LEAST_CANDIDATES);
-    bool listed = part->ranges.count
-                      ? profile_instructions(part, &counts)
-                      : !part->edges.count || spe_path_instructions(search->image, part, &counts);
-    bool ok = (listed || fail_no_memory(search->err)) && add_nodes(search, &counts) &&
-              ((connect(search, part, &counts) && path_graph_back_arcs(&search->graph, &backs)) ||
-               fail_no_memory(search->err));
+    bool ok = path_graph_back_arcs(&search->graph, &backs) || fail_no_memory(search->err);
     if (backs.count)
         search->routines = routines_of(search->image);
     vec_each(back, &backs)
@@ -154,8 +150,19 @@ static bool search_part(struct search *search, const struct count_part *part)
             ok = add_paths_of(search, *back);
             budget--;
         }
-    vec_free(&counts);
     vec_free(&backs);
+    return ok;
+}
+
+static bool search_part(struct search *search, const struct count_part *part)
+{
+    instruction_list counts = { 0 };
+    bool listed = part->ranges.count
+                      ? profile_instructions(part, &counts)
+                      : !part->edges.count || spe_path_instructions(search->image, part, &counts);
+    bool ok = (listed || fail_no_memory(search->err)) && add_nodes(search, &counts) &&
+              (connect(search, part, &counts) || fail_no_memory(search->err)) && search_graph(search);
+    vec_free(&counts);
     path_graph_free(&search->graph);
     return ok;
 }

@@ -46,7 +46,7 @@ static void split_crowded_uops(struct cost *cost, const struct operation *operat
 static bool fuses(const struct core *core, const struct operation *first, const struct operation *second)
 {
     bool has_constants = has_all(first->traits, TRAIT(LOAD) | TRAIT(IMMEDIATE)) &&
-                         (core->pipeline.unlamination || (first->traits & TRAIT(OFFSET)));
+                         (core->pipeline.unlamination > 0 || (first->traits & TRAIT(OFFSET)));
     return second->flow.conditional && second->address == first->address + first->flow.length &&
            !has_constants && !(first->traits & (TRAIT(STORE) | TRAIT(RELATIVE) | TRAIT(VECTOR))) &&
            core_fuses(core, first, second);
@@ -57,6 +57,7 @@ static void price_work(struct cost *cost, const struct operation *operation, con
     cost->latency = row->latency;
     cost->accumulator_latency = row->accumulator_latency;
     cost->flags_latency = row->flags_latency;
+    cost->idle_latency = row->idle_latency;
     cost->bypass = row->bypass;
     cost->slots = row->slots;
     if (row->breaks_dependency)
@@ -82,7 +83,7 @@ static void price(struct cost *cost, const struct core *core, const struct opera
     if (operation->stepped != NO_REGISTER)
         cost->step_latency = add_fixed(cost, core, CLASS_WRITEBACK, operation->traits);
     cost->decoded_uops = cost->slots = MAX(cost->slots, 1);
-    if (row && core->pipeline.unlamination)
+    if (row && core->pipeline.unlamination > 0)
         split_crowded_uops(cost, operation, row->use_count > 0);
 }
 

@@ -45,6 +45,8 @@ def analyze(taken):
     ("zen5", "vaddps %zmm1, %zmm2, %zmm2", 2, "dependency"),
     ("zen5", "vmulpd %xmm1, %xmm0, %xmm0; vaddpd %xmm1, %xmm0, %xmm0", 6, "dependency"),
     ("zen5", "vaddpd %xmm1, %xmm0, %xmm2; vmovapd %xmm2, %xmm0", 2, "dependency"),
+    ("zen5", "vpaddd (%rdi), %ymm0, %ymm0", 1, "dependency"),
+    ("zen5", "vpaddd (%rdi), %ymm0, %ymm0; vpaddd %ymm1, %ymm0, %ymm0", 4, "dependency"),
     ("zen5", "cmp %rbx, %rax; cmovl %rbx, %rax", 3, "dependency"),
     ("zen5", "cmp %rbx, %rax; cmovb %rbx, %rax", 2, "dependency"),
     ("zen5", ".rept 11; nop; .endr", 1.5, "issue"),
@@ -103,6 +105,12 @@ def test_the_result_says_why(analyze):
     assert region["ports"]["p2"] == region["ports"]["p3"] == 1
     assert sum(region["ports"].values()) == pytest.approx(6, abs=0.05)
     assert max(region["ports"].values()) == region["bounds"]["ports"]
+
+
+@pytest.mark.parametrize("work, limit", [("vdivpd", "unit fdiv"), ("vmulpd", "ports fp0 fp1")])
+def test_the_busiest_ports_are_named(taken, work, limit):
+    text = taken("analyze", "-", "--arch", "zen5", input=f"{work} %ymm0, %ymm1, %ymm2\n").stdout
+    assert f"limited by {limit}\n" in text
 
 
 def test_text_and_csv_say_the_same(taken):

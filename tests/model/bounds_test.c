@@ -45,7 +45,7 @@ static void check_dependencies(const struct body *body)
     double ready[REGISTER_COUNT] = { 0 };
     assert_float_equal(run_iterations(body, ready, 1), body->prediction.latency, 1e-6);
     double warm = run_iterations(body, ready, ITERATIONS);
-    double period = (run_iterations(body, ready, ITERATIONS) - warm) / ITERATIONS;
+    double period = (run_iterations(body, ready, ITERATIONS) - warm) / (double)ITERATIONS;
     assert_float_equal(period, body->prediction.bounds[BOUND_DEPENDENCY], 0.01);
 }
 
