@@ -5,20 +5,21 @@
 /* `jumps` have `from` and `to` in rows, and `share`: how often each was taken against the hottest instruction.
  * Gives each a `path`, and returns the drawing with its width. */
 function drawArrows(jumps, rowHeight) {
-  const LANES = 9;
-  const LANE_WIDTH = 7;
+  const LANES = 8;
+  const LANE_WIDTH = 6;
   const TIP = 16;
   const svgElement = (tag) => document.createElementNS("http://www.w3.org/2000/svg", tag);
   const span = (jump) => Math.abs(jump.to - jump.from);
 
-  /* Short jumps take the inner lanes, so arrows nest. The outermost lane takes all that fit nowhere else. */
+  /* Jumps that were taken choose first, and short ones take the inner lanes, so arrows nest. Jumps to one place share
+   * a lane, and the outermost takes all that fit nowhere else. */
   const lanes = Array.from({ length: LANES - 1 }, () => []);
-  for (const jump of [...jumps].sort((a, b) => span(a) - span(b))) {
+  for (const jump of [...jumps].sort((a, b) => !a.share - !b.share || span(a) - span(b))) {
     const [top, bottom] = [Math.min(jump.from, jump.to), Math.max(jump.from, jump.to)];
-    const clears = (other) => other.bottom < top || other.top > bottom;
+    const clears = (other) => other.to === jump.to || other.bottom < top || other.top > bottom;
     const free = lanes.findIndex((lane) => lane.every(clears));
     jump.lane = free < 0 ? LANES - 1 : free;
-    if (free >= 0) lanes[free].push({ top, bottom });
+    if (free >= 0) lanes[free].push({ top, bottom, to: jump.to });
   }
 
   const width = TIP + 8 + LANE_WIDTH * jumps.reduce((most, jump) => Math.max(most, jump.lane), 0);

@@ -1,5 +1,5 @@
 /* The profile, and the helpers that every view uses. Text from the profile only ever becomes text nodes. */
-/* exported data, functions, binaryName, byId, element, grouped, compact, percent, heading, functionLink, bar */
+/* exported data, functions, binaryName, byId, element, grouped, compact, percent, heading, linkTo, functionLink, bar, reveal */
 "use strict";
 
 const byId = (id) => document.getElementById(id);
@@ -34,13 +34,26 @@ const compactFormat = new Intl.NumberFormat("en-US", { notation: "compact", maxi
 const grouped = (number) => groupedFormat.format(number);
 const compact = (number) => compactFormat.format(number);
 const percent = (part, whole) => `${(whole ? (100 * part) / whole : 0).toFixed(2)}%`;
-const heading = (name) => name.charAt(0).toUpperCase() + name.slice(1).replace(/_/g, " ");
+
+function heading(name) {
+  const words = name.replace(/_/g, " ").replace(/\b(cpu|id|llc|pid|tid|tlb)\b/g, (word) => word.toUpperCase());
+  return words.charAt(0).toUpperCase() + words.slice(1);
+}
+
+const linkTo = (place, className, ...children) => Object.assign(element("a", className, ...children), { href: `#${place}` });
 
 function functionLink(fn, ...children) {
-  const link = element("a", "", ...children);
-  link.href = `#code/${fn.rank}`;
-  link.title = `${fn.name} in ${fn.binary}`;
-  return link;
+  return Object.assign(linkTo(`code/${fn.rank}`, "", ...children), { title: `${fn.name} in ${fn.binary}` });
+}
+
+/* Brings a row to the "center" of its scroller, or the "nearest" way into view. Nothing else moves. */
+function reveal(row, scroller, block) {
+  const MARGIN = 48;
+  const { top, height } = row.getBoundingClientRect();
+  const above = top - scroller.getBoundingClientRect().top;
+  const below = scroller.clientHeight - above - height;
+  if (block === "center") scroller.scrollTop += (above - below) / 2;
+  else scroller.scrollTop += Math.min(above - MARGIN, 0) - Math.min(below - MARGIN, 0);
 }
 
 /* Draws a share between 0 and 1 behind a cell. */

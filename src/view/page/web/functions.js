@@ -1,5 +1,5 @@
 /* The sortable, searchable table of functions. */
-/* global data, functions, binaryName, byId, element, grouped, compact, percent, heading, functionLink, bar */
+/* global data, functions, binaryName, byId, element, grouped, compact, percent, heading, functionLink, bar, reveal */
 /* exported functionTable */
 "use strict";
 
@@ -12,7 +12,8 @@ const functionTable = (() => {
 
   const number = (text, title) => Object.assign(element("td", "number", text), { title });
   const counted = (count) => number(compact(count), grouped(count));
-  const nameCell = (fn) => element("td", "", functionLink(fn, fn.name), element("span", "soft", binaryName(fn)));
+  const nameCell = (fn) => element("td", "",
+    element("div", "name", functionLink(fn, fn.name), element("span", "soft", binaryName(fn))));
   const columns = [
     { key: "name", label: "Function", cell: nameCell },
     { key: "heat", label: "Self",
@@ -77,7 +78,7 @@ const functionTable = (() => {
       row.classList.toggle("chosen", at === index);
       row.querySelector("a").tabIndex = at === index ? 0 : -1;
     });
-    if (index >= 0) body.rows[index].scrollIntoView({ block: "nearest" });
+    if (index >= 0) reveal(body.rows[index], byId("function-scroller"), "nearest");
     if (hadFocus) focus();
   }
 

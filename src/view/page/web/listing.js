@@ -1,6 +1,6 @@
 /* One function: its callers and callees, and its disassembly beside its source. */
 /* global data, functions, binaryName, byId, element, grouped, compact, percent, heading, functionLink, bar */
-/* global drawArrows, showSource */
+/* global drawArrows, reveal, showSource */
 /* exported listingView */
 "use strict";
 
@@ -62,7 +62,7 @@ const listingView = (() => {
       element("span", "mnemonic", mnemonic),
       element("span", "operands", operands, targetOf(line)),
       element("span", "remarks", remarks.filter(Boolean).join(" · ")));
-    if (line.inlined && (!previous || previous.inlined !== line.inlined)) row.append(element("span", "inlined", line.inlined));
+    if (line.inlined && (!previous || previous.inlined !== line.inlined)) row.append(element("span", "inlined", `inlined ${line.inlined}`));
     row.style.setProperty("--heat", line.heat / view.listing.mostHeat);
     row.addEventListener("click", () => choose(line, "nearest"));
     return row;
@@ -74,6 +74,7 @@ const listingView = (() => {
   }
 
   function addLine(rows, line) {
+    if (line.gap) rows.push(textRow("gap", "⋯ code left out"));
     rows.push(...line.notes.filter(([kind]) => kind === LOOP).map(([, text]) => textRow("loop", text)));
     line.at = rows.length;
     line.row = instructionRow(line, view.listing.lines[line.index - 1]);
@@ -135,14 +136,6 @@ const listingView = (() => {
     chosen.row.classList.add("chosen");
   }
 
-  /* Scrolls up and down only: a row is wider than its pane. */
-  function reveal(row, block) {
-    const scroller = row.closest(".pane");
-    const left = scroller.scrollLeft;
-    row.scrollIntoView({ block });
-    scroller.scrollLeft = left;
-  }
-
   function choose(line, block, keepsSource) {
     view.chosen = line;
     if (!line.row) {
@@ -151,8 +144,8 @@ const listingView = (() => {
       draw();
     }
     highlight();
-    reveal(line.row, block);
-    if (line.sourceKeys.length && !keepsSource) reveal(sourceRows.get(line.sourceKeys[0]), block);
+    reveal(line.row, pane, block);
+    if (line.sourceKeys.length && !keepsSource) reveal(sourceRows.get(line.sourceKeys[0]), byId("source"), block);
   }
 
   const hottestOf = (lines) => lines.reduce((best, line) => (line.heat > best.heat ? line : best));
@@ -198,8 +191,14 @@ const listingView = (() => {
     }
     const isFound = data.health.binaries.some(({ binary, state }) => binary === fn.binary && state === "found");
     pane.replaceChildren(element("p", "notice", isFound
-      ? "This function's disassembly was left out, to keep the page small. `taken annotate` shows it."
+      ? "This function's disassembly is left out of the page. `taken annotate` shows it."
       : "The binary was not found, so there is no code to show. Health says how to supply it."));
+  }
+
+  /* `address` is in hex, without 0x. */
+  function goTo(address) {
+    const line = view.listing && view.listing.lines.find((each) => each.address === address);
+    if (line) choose(line, "center");
   }
 
   function goToHottest() {
@@ -212,7 +211,7 @@ const listingView = (() => {
     byId("fold").setAttribute("aria-pressed", view.folds);
     view.listing.lines.forEach((line) => { line.unfolded = false; });
     draw();
-    if (view.chosen.row) reveal(view.chosen.row, "center");
+    if (view.chosen.row) reveal(view.chosen.row, pane, "center");
   }
 
   function setSyntax(syntax) {
@@ -235,5 +234,5 @@ const listingView = (() => {
   }
 
   const toggleSyntax = () => setSyntax(view.syntax === "att" ? "intel" : "att");
-  return { show, move, follow, goToHottest, toggleFolds, setSyntax, toggleSyntax };
+  return { show, move, follow, goTo, goToHottest, toggleFolds, setSyntax, toggleSyntax };
 })();

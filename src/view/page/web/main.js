@@ -1,14 +1,15 @@
 /* The header, the address bar's say over what is shown, and the keyboard. */
-/* global data, functions, byId, element, grouped, functionTable, listingView, flameView, cardViews */
+/* global data, functions, byId, element, grouped, linkTo, functionTable, listingView, flameView, cardViews */
 "use strict";
 
 (() => {
   let shownFunction = functions[0];
 
-  function showCode(rank) {
+  function showCode(rank, address) {
     shownFunction = functions[Number.parseInt(rank, 10)] || shownFunction;
     functionTable.choose(shownFunction);
     listingView.show(shownFunction);
+    listingView.goTo(address);
   }
 
   const views = [
@@ -20,16 +21,14 @@
   let current = views[0];
 
   function route() {
-    const [id, argument] = location.hash.slice(1).split("/");
+    const [id, ...rest] = location.hash.slice(1).split("/");
     current = views.find((view) => view.id === id) || views[0];
     for (const view of views) {
       byId(view.id).hidden = view !== current;
       view.tab.setAttribute("aria-current", view === current);
     }
-    current.show(argument);
+    current.show(...rest);
   }
-
-  const linkTo = (id, className, text) => Object.assign(element("a", className, text), { href: `#${id}` });
 
   function fillHeader() {
     const { file, gaps, warnings, emulated } = data.health;

@@ -10,7 +10,6 @@ function showSource(listing, total, choose) {
   for (const line of listing.lines) {
     for (const key of new Set(line.sourceKeys)) heatOf.set(key, (heatOf.get(key) || 0) + line.heat);
   }
-  const hottest = [...heatOf.values()].reduce((most, heat) => Math.max(most, heat), 1);
   const rows = new Map();
 
   function lineRow(key, number, text) {
@@ -19,7 +18,7 @@ function showSource(listing, total, choose) {
       element("span", "percent", heat ? percent(heat, total) : ""),
       element("span", "line-number", number),
       element("span", "", text || ""));
-    row.style.setProperty("--heat", (2.2 * (heat || 0)) / hottest);
+    row.style.setProperty("--heat", heat ? 2.5 * Math.sqrt(heat / total) : 0);
     row.addEventListener("click", () => choose(key));
     rows.set(key, row);
     return row;
