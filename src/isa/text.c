@@ -77,6 +77,8 @@ bool disassemble(struct disassembler *disassembler, enum isa isa, const uint8_t 
         *instruction = (struct instruction){ .length = (uint8_t)MIN(size, smallest) };
     }
     bool has_target = instruction_has_target(instruction);
+    if (isa != ISA_X86_64 && isa != ISA_A64 && address <= UINT32_MAX)
+        instruction->target &= UINT32_MAX;
     bool spelled =
         decoded && (isa_is_arm(isa) ? arm_spell(&disassembler->arm, isa, bytes, instruction, address, text)
                                     : x86_spell(&disassembler->x86, isa, bytes, instruction, address, text));

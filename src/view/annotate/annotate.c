@@ -6,6 +6,9 @@ static bool fail_unlisted(const struct annotation *annotation, struct taken_erro
 {
     struct image *hottest =
         program_image(annotation->annotator.input->program, annotation_row(annotation, 0)->image);
+    if (strcmp(image_path(hottest), UNKNOWN_NAME) == 0)
+        return fail_with(err, TAKEN_NOT_FOUND,
+                         "there is no code to show: no recorded mapping holds what ran");
     if (image_state(hottest) == IMAGE_READY)
         return fail_with(err, TAKEN_EMPTY, "no function reaches --percent-limit");
     return fail_with(err, TAKEN_NOT_FOUND, "there is no code to show: %s", image_problem(hottest));

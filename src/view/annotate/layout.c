@@ -198,7 +198,11 @@ static void write_heading(const struct printer *printer)
     write_format(printer->writer, "%016" PRIx64 " <",
                  listing->lines.count ? listing->lines.items[0].count.address : 0);
     write_terminal(printer->writer, listing->name);
-    write_string(printer->writer, listing->only_executed ? ">: only the instructions that ran\n" : ">:\n");
+    write_string(printer->writer, ">:");
+    if (listing->only_executed)
+        write_format(printer->writer, " only the instructions that %s",
+                     profile_is_exact(printer->annotation->annotator.profile) ? "ran" : "were sampled");
+    write_char(printer->writer, '\n');
 }
 
 static bool same_text(const char *a, const char *b)
