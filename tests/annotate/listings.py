@@ -20,8 +20,11 @@ def mmap(start, size, offset, path, mode=USER):
     return perf_record(1, struct.pack("<iiQQQ", pid, pid, start, size, offset) + f"{path}\0".encode(), mode)
 
 
-def sample(address, period=1):
-    return perf_record(9, struct.pack("<QiiQ", address, PID, PID, period), USER)
+def sample(address, period=1, branches=()):
+    """`branches` are pairs of source and target, the newest first."""
+    stack = b"".join(struct.pack("<QQ8x", *branch) for branch in branches)
+    stack = stack and struct.pack("<Q", len(branches)) + stack
+    return perf_record(9, struct.pack("<QiiQ", address, PID, PID, period) + stack, USER)
 
 
 def pt_trace(packets):
@@ -30,9 +33,10 @@ def pt_trace(packets):
     return info + perf_record(71, struct.pack("<QQQIiiI", len(packets), 0, 0, 0, PID, -1, 0)) + packets
 
 
-def write_recording(path, records, pmu=0):
+def write_recording(path, records, pmu=0, branch_stacks=False):
     """Samples hold an address, a thread and a period."""
-    attr = struct.pack("<IIQQQ", pmu, 128, 0, 1, 1 | 2 | 256).ljust(128 + 16, b"\0")
+    fields, any_branch = 1 | 2 | 256 | 2048 * branch_stacks, 8 * branch_stacks
+    attr = struct.pack("<IIQQQ40xQ", pmu, 128, 0, 1, fields, any_branch).ljust(128 + 16, b"\0")
     data = b"".join(records)
     sections = 104, len(attr), 104 + len(attr), len(data)
     header = struct.pack("<8s6Q48x", b"PERFILE2", 104, len(attr), *sections)
@@ -40,13 +44,18 @@ def write_recording(path, records, pmu=0):
     return path
 
 
-def sampled(path, binary, addresses, periods=None):
-    """A recording with a sample at each of a binary's ELF addresses."""
+def mapping(binary):
+    """Of its code, at its ELF addresses."""
     headers = subprocess.check_output(["readelf", "-lW", binary], text=True)
     code = re.search(r"LOAD +(\w+) (\w+) \w+ (\w+) \w+ R.E", headers)
     offset, start, size = (int(field, 16) for field in code.groups())
+    return mmap(start, size, offset, binary)
+
+
+def sampled(path, binary, addresses, periods=None):
+    """A recording with a sample at each of a binary's ELF addresses."""
     samples = map(sample, addresses, periods or [1] * len(addresses))
-    return write_recording(path, [mmap(start, size, offset, binary), *samples])
+    return write_recording(path, [mapping(binary), *samples])
 
 
 def assemble(folder, machine, code, *link_flags):

@@ -8,7 +8,8 @@ import struct
 import subprocess
 
 import pytest
-from listings import KERNEL, PT_PMU, assemble, mmap, objdump, pt_trace, rows, sampled, write_recording
+from listings import (KERNEL, PT_PMU, assemble, mapping, mmap, objdump, pt_trace, rows, sample, sampled,
+                      write_recording)
 
 PROGRAM = """volatile int sink, table[8];
 static inline __attribute__((always_inline)) void bump(int by) { sink += by; }
@@ -57,6 +58,31 @@ def test_loops_branches_and_indirect_targets(taken, traced):
     assert re.search(r"1,200 +↑ .* taken 97.5% \(1,170\)", text)
     assert re.search(r"→ .*\n +# +75.0% to often \(900\)\n +# +25.0% to seldom \(300\)\n", text)
     assert re.search(r"↓ .* never taken", text)
+
+
+def test_branch_stacks_are_not_taken_for_exact(taken, x86, tmp_path):
+    taken("inject", "-i", x86.data, "--itrace=i100il8", "--strip", "-o", tmp_path / "stacks.data")
+    text = taken("annotate", tmp_path / "stacks.data", "--limit", 0, "--no-source").stdout
+    assert "going by samples" in text and "never seen taken" in text and "on average" not in text
+
+
+def test_a_branch_without_the_run_before_it(taken, tmp_path):
+    binary = assemble(tmp_path, "x86", "f: nop; jmp 1f; ret; 1: jmp f")
+    start, forward, _, back = objdump("x86", binary)
+    stack = sample(start, branches=[(forward, back), (back, start)])
+    data = write_recording(tmp_path / "perf.data", [mapping(binary), stack], branch_stacks=True)
+    assert [row["count"] for row in rows(taken, data)] == [1, 1, 0, 0]
+
+
+def test_a_prediction_says_that_it_leaves_out_callees(taken, x86):
+    text = taken("annotate", x86.data, "dispatch", "--arch", "skylake").stdout
+    assert re.search(r"hot path: [\d.]+ cycles plus calls predicted on skylake", text)
+
+
+def test_a_stored_profile_gives_the_same_listing(taken, x86, tmp_path):
+    taken("profile", x86.data, "--to", "taken", "-o", tmp_path / "stored")
+    arguments = "dispatch", "--arch", "skylake"
+    assert rows(taken, tmp_path / "stored", *arguments) == rows(taken, x86.data, *arguments)
 
 
 def test_cycles_of_blocks_add_up(taken, record):

@@ -148,9 +148,10 @@ static void link_branches(struct listing *listing, const struct count_part *part
             continue;
         if (line->decoded.branch == BRANCH_JUMP && !line->decoded.indirect) {
             line->target_line = listing_line_at(listing, line->decoded.target);
-            line->stays =
-                line->target_line != NO_LINE ||
-                (listing->routine.is_function && routine_holds(&listing->routine, line->decoded.target));
+            bool is_within = listing->routine.is_function
+                                 ? routine_holds(&listing->routine, line->decoded.target)
+                                 : line->decoded.conditional;
+            line->stays = is_within || line->target_line != NO_LINE;
         }
         mark_target(listing, line->target_line);
         attach_edges(listing, line, part);

@@ -39,6 +39,9 @@ static bool add_arcs(struct flow *flow, const struct listing *listing, uint32_t 
     bool jumps = line->decoded.branch == BRANCH_JUMP, leaves = jumps || line->decoded.branch == BRANCH_RETURN;
     flow->nodes[from] =
         (struct node){ (uint32_t)flow->arcs.count, (uint32_t)flow->arcs.count, .dominator = NO_LINE };
+    /* The oldest entry of a branch stack is an edge without the run that led to it. */
+    if (!line->count.executions)
+        return true;
     for (size_t i = 0; jumps && i < line->edge_count; i++)
         if (line->edges[i].to_image == image_index(listing->image) &&
             !add_arc(flow, listing, from, line->edges[i].to, line->edges[i].count))

@@ -59,11 +59,15 @@ static struct note *add_note(struct listing *listing, struct listed_instruction 
     return *end;
 }
 
-static void note_loop(struct listing *listing, struct listed_instruction *line)
+static void note_loop(struct listing *listing, struct listed_instruction *line, bool exact)
 {
     uint64_t entries = line->loop_entries;
-    add_note(listing, line, NOTE_LOOP, "loop: %.1f iterations on average, entered %s time%s",
-             ratio(line->count.executions, entries), grouped(entries).text, entries == 1 ? "" : "s");
+    if (!exact)
+        add_note(listing, line, NOTE_LOOP, "loop: roughly %.0f iterations, going by samples",
+                 ratio(line->count.executions, entries));
+    else
+        add_note(listing, line, NOTE_LOOP, "loop: %.1f iterations on average, entered %s time%s",
+                 ratio(line->count.executions, entries), grouped(entries).text, entries == 1 ? "" : "s");
 }
 
 static void note_bound(struct listing *listing, struct listed_instruction *line,
@@ -73,18 +77,18 @@ static void note_bound(struct listing *listing, struct listed_instruction *line,
     if (!loop)
         return;
     const char *limit = region_limit(loop, &listing->text);
-    add_note(listing, line, NOTE_LOOP, "hot path: %s%.2f cycles predicted on %s, bound by %s",
-             loop->summary.unknown ? "over " : "", loop->summary.cycles, loop->summary.core,
-             limit ? limit : "?");
+    add_note(listing, line, NOTE_LOOP, "hot path: %s%.2f cycles%s predicted on %s, bound by %s",
+             loop->summary.unknown ? "over " : "", loop->summary.cycles, loop->calls ? " plus calls" : "",
+             loop->summary.core, limit ? limit : "?");
 }
 
-static void note_outcome(struct listing *listing, struct listed_instruction *line)
+static void note_outcome(struct listing *listing, struct listed_instruction *line, bool exact)
 {
     uint64_t executions = line->count.executions, mispredicts = 0;
     /* Branch stacks hold a branch more often than the run that leads to it. */
     uint64_t taken = MIN(line->taken, executions);
     if (line->decoded.conditional && executions && !taken)
-        add_note(listing, line, NOTE_REMARK, "never taken");
+        add_note(listing, line, NOTE_REMARK, "never %s", exact ? "taken" : "seen taken");
     else if (line->decoded.conditional && executions)
         add_note(listing, line, NOTE_REMARK, "taken %s (%s)", share(taken, executions).text,
                  grouped(taken).text);
@@ -176,14 +180,15 @@ static void note_misses(struct listing *listing, struct listed_instruction *line
 
 void listing_add_notes(struct listing *listing, struct annotator *annotator)
 {
+    bool exact = profile_is_exact(annotator->profile);
     const char *invented = annotator->profile->emulated ? "emulated " : "";
     vec_each(line, &listing->lines) {
         if (line->loop_entries)
-            note_loop(listing, line);
+            note_loop(listing, line, exact);
         if (annotator->hot_loops && line->count.executions)
             note_bound(listing, line, annotator->hot_loops);
         if (!annotator->mem)
-            note_outcome(listing, line);
+            note_outcome(listing, line, exact);
         if (line->decoded.indirect && line->decoded.branch != BRANCH_RETURN)
             note_targets(listing, annotator, line);
         if (annotator->measure == MEASURE_RECORDS && line->count.samples)
