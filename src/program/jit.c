@@ -122,11 +122,27 @@ static uint64_t time_of(const struct image *image, const struct record *record,
     return MAX(time_ns, announcement->time_ns);
 }
 
+/* A JIT's clock may be ahead of the recording's, and its code would then run before it was loaded. So each
+ * address holds its first code from the announcement on, by making the loads once more, the latest first. */
+static bool load_early(jit_load_list *loads, size_t first, uint64_t time_ns)
+{
+    size_t count = loads->count - first;
+    if (!vec_reserve(loads, count))
+        return false;
+    for (size_t i = 0; i < count; i++) {
+        struct jit_load load = loads->items[first + count - 1 - i];
+        load.time_ns = time_ns;
+        loads->items[loads->count++] = load;
+    }
+    return true;
+}
+
 bool jitdump_loads(struct image *image, const struct sideband *announcement, jit_load_list *loads)
 {
     image_want(image);
     struct cursor records = records_of(image);
     struct map offset_of_index = { 0 };
+    size_t first = loads->count;
     bool ok = true;
     for (struct record record; ok && next_record(&records, &record);) {
         struct function function;
@@ -144,7 +160,7 @@ bool jitdump_loads(struct image *image, const struct sideband *announcement, jit
     if (records.overrun)
         warnings_add(image->context->warnings, &cut_short, 1,
                      "%s ends within a record, so the code that it loaded last is missing", image->path);
-    return ok;
+    return ok && load_early(loads, first, announcement->time_ns);
 }
 
 static bool read_jitdump_symbols(struct image *image, raw_symbol_list *symbols)

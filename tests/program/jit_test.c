@@ -53,6 +53,7 @@ static void code_is_loaded_moved_and_replaced(void **state)
         uint64_t scale = 1 + counter;
         struct scene scene = { .recording.clock = { .known = true, .mult = 2 } };
         open_dump(&scene, &dump, dump.count);
+        assert_string_equal(scene_function(&scene, PID, CODE, 50), "first"); /* as if the clocks differed */
         assert_int_equal(scene_byte(&scene, PID, CODE, 300 * scale - 1), 0x90);
         assert_string_equal(scene_function(&scene, PID, CODE, 300 * scale - 1), "first");
         assert_string_equal(scene_function(&scene, PID, MOVED + 1, 200 * scale), "first");

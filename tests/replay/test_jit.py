@@ -1,6 +1,8 @@
 """A real program that makes code as it runs, and describes it in a jitdump."""
 import csv
 
+import pytest
+
 JIT = r"""
 #include <fcntl.h>
 #include <stdint.h>
@@ -22,7 +24,7 @@ int main(void)
         uint32_t pid, tid;
         uint64_t vma, address, code_size, index;
         char name[6], code[10];
-    } load = { 0, sizeof load, 0, getpid(), getpid(), (uint64_t)code, (uint64_t)code, 10, 1, "count", CODE };
+    } load = { 0, sizeof load, TIME, getpid(), getpid(), (uint64_t)code, (uint64_t)code, 10, 1, "count", CODE };
     char path[32];
     snprintf(path, sizeof path, "jit-%d.dump", getpid());
     int dump = open(path, O_RDWR | O_CREAT, 0600);
@@ -36,8 +38,9 @@ int main(void)
 """
 
 
-def test_jitted_code_is_replayed_and_counted(taken, record, tmp_path):
-    data = record(JIT, cwd=tmp_path).data
+@pytest.mark.parametrize("time_ns", [0, 10**15], ids=["clock behind", "clock ahead"])
+def test_jitted_code_is_replayed_and_counted(taken, record, tmp_path, time_ns):
+    data = record(JIT, flags=[f"-DTIME={time_ns}"], cwd=tmp_path).data
     flags = taken("script", data, "--strict", "--itrace=b", "-S", "count", "-F", "flags,event").stdout
     assert [line.split()[1] for line in flags.splitlines()] == ["jcc"] * 4 + ["return"]
     assert ";main;count 12\n" in taken("timeline", data, "--to", "folded").stdout
