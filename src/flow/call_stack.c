@@ -333,8 +333,7 @@ static bool trace_ends(const struct move *move, const struct branch *branch)
 
 static bool switches_stacks(const struct call_stack *stack, const struct branch *branch)
 {
-    return top(stack)->function->role == FUNCTION_SWITCHER &&
-           (branch->flags & (HOP_INDIRECT | TAKEN_BRANCH_CALL)) == HOP_INDIRECT;
+    return top(stack)->function->role == FUNCTION_SWITCHER && is_indirect_jump_or_return(branch->flags);
 }
 
 bool call_stack_branch(struct call_tracker *tracker, struct call_stack *stack,

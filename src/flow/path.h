@@ -92,6 +92,11 @@ struct branch {
     uint32_t length;
 };
 
+static inline bool is_indirect_jump_or_return(uint32_t flags)
+{
+    return flags & HOP_INDIRECT && !(flags & TAKEN_BRANCH_CALL);
+}
+
 /* How hop `index` of a leg was left, whether or not it was taken. */
 static inline struct branch leg_branch(const struct leg *leg, uint32_t index)
 {

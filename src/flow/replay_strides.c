@@ -61,7 +61,7 @@ static bool describe_hop(struct strides *strides, const struct graph *graph, uin
         .last_length = lengths[block->instructions - 1],
         .isa = block->isa,
     };
-    bool direct_jump = (hop->flags & ~(HOP_TRACED | TAKEN_BRANCH_CONDITIONAL)) == TAKEN_BRANCH_ANY;
+    bool direct_jump = (hop->flags & ~HOP_TRACED & ~TAKEN_BRANCH_CONDITIONAL) == TAKEN_BRANCH_ANY;
     if (direct_jump ? leaves_function(strides, unit->image, block) : hop->flags & TAKEN_BRANCH_ANY)
         hop->flags |= HOP_LEAVES;
     if (is_wanted(strides, unit->image, block, lengths))

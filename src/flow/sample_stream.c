@@ -3,6 +3,8 @@
 #include "base/error.h"
 #include "flow/selection.h"
 
+static const struct warning_kind no_history = { "no-history", "leave out the letters g and l", false };
+
 /* The event that made the trace; NULL for a bare one. */
 static const struct perf_event_attr *trace_attr(const struct recording *recording)
 {
@@ -103,8 +105,12 @@ bool sample_stream_open(struct sample_stream *stream, struct taken_input *input,
     stream->replays = !request->without_trace && replay_require_trace(input, err);
     stream->timed = (replay_is_timed(recording) || spe_is_timed(recording)) &&
                     !(request->itrace.letters & ITRACE_TIMELESS);
-    if (!request->without_trace && !stream->replays && !has_spe && !recording->sample_count)
+    bool needs_trace = request->with_depth || (!has_spe && !recording->sample_count);
+    if (needs_trace && !request->without_trace && !stream->replays)
         return false;
+    if (!stream->replays && (request->itrace.chain_size || request->itrace.last_branches))
+        warnings_add(&input->warnings, &no_history, 1,
+                     "--itrace makes call chains and last branches only from an instruction trace");
     if (!replay_filter_init(&stream->filter, input->program, &request->selection, &request->filter) ||
         !add_recorded(stream) || (stream->replays && !synthesis_add_events(stream)))
         return fail_no_memory(err);

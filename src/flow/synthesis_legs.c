@@ -122,8 +122,7 @@ static bool enters_user_space(struct branch branch)
 /* perf calls every indirect jump in CoreSight trace a return. */
 static uint32_t perf_flags(const struct synthesis *synthesis, uint32_t flags)
 {
-    bool plain_indirect = (flags & (HOP_INDIRECT | TAKEN_BRANCH_CALL)) == HOP_INDIRECT;
-    if (!synthesis->pt && plain_indirect)
+    if (!synthesis->pt && is_indirect_jump_or_return(flags))
         flags = (flags | TAKEN_BRANCH_RETURN) & ~(uint32_t)TAKEN_BRANCH_CONDITIONAL;
     return flags & BRANCH_FLAGS;
 }

@@ -170,6 +170,12 @@ def test_ordinary_samples_equal_perf(script, corpus, name, arguments):
     assert_same(script(data, *arguments.split()), perf(data, "-f", *arguments.split()))
 
 
+def test_what_needs_a_trace_says_so(taken, corpus):
+    data = corpus / "spe/wperf_ts.spe"
+    assert "needs an instruction trace" in taken("script", "--raw", "spe", data, "--call-trace", status=1).stderr
+    assert "only from an instruction trace" in taken("script", "--raw", "spe", data, "--itrace=i1il").stderr
+
+
 def test_a_closed_pipe_ends_the_run_quietly(pt_calls):
     with subprocess.Popen([os.environ["TAKEN"], "script", pt_calls.data, "--insn-trace"],
                           stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
