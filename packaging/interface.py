@@ -45,7 +45,8 @@ def facts(declaration: Node) -> Iterator[str]:
     elif kind == "EnumDecl":
         yield from enum_facts(declaration)
     else:
-        yield f"{kind.removesuffix('Decl').lower()} {declaration['name']}: {declaration['type']['qualType']}"
+        label = "inline" if declaration.get("inline") else kind.removesuffix("Decl").lower()
+        yield f"{label} {declaration['name']}: {declaration['type']['qualType']}"
 
 
 def main(folder: str) -> None:

@@ -9,7 +9,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-enum { GUEST_PAGE = 4096 };
+enum { GUEST_PAGE = 4096, LONGEST_LINE = PATH_MAX + 128 };
 
 struct host_mapping {
     uint64_t start, end, file_offset; /* as guest addresses */
@@ -30,24 +30,12 @@ static struct host_mapping parse_host_mapping(char *line)
     return mapping;
 }
 
-struct host_maps {
-    FILE *file;
-    char line[PATH_MAX + 128];
-};
-
-/* Start with a zeroed `maps`, and go on to the end. The mapping's path holds until the next call. */
-static bool next_host_mapping(struct host_maps *maps, struct host_mapping *mapping)
+static FILE *open_host_mappings(void)
 {
-    if (!maps->file && !(maps->file = fopen("/proc/self/maps", "re"))) {
+    FILE *maps = fopen("/proc/self/maps", "re");
+    if (!maps)
         process_report_failure();
-        return false;
-    }
-    if (!fgets(maps->line, sizeof maps->line, maps->file)) {
-        fclose(maps->file);
-        return false;
-    }
-    *mapping = parse_host_mapping(maps->line);
-    return true;
+    return maps;
 }
 
 /* Returns whether other code was there. */
@@ -94,8 +82,11 @@ static void add(struct thread *thread, const struct host_mapping *host)
 /* Adds what the host has mapped in a range: just that part if `clip`, else each mapping whole. */
 static void add_range(struct thread *thread, uint64_t start, uint64_t end, bool clip)
 {
-    struct host_maps maps = { 0 };
-    for (struct host_mapping host; next_host_mapping(&maps, &host);) {
+    FILE *maps = open_host_mappings();
+    if (!maps)
+        return;
+    for (char line[LONGEST_LINE]; fgets(line, sizeof line, maps);) {
+        struct host_mapping host = parse_host_mapping(line);
         if (host.end <= start || end <= host.start)
             continue;
         if (clip) {
@@ -105,6 +96,7 @@ static void add_range(struct thread *thread, uint64_t start, uint64_t end, bool 
         }
         add(thread, &host);
     }
+    fclose(maps);
 }
 
 static uint64_t page_start(uint64_t address)
@@ -132,11 +124,15 @@ static void name_program(const char *program)
 static uint64_t program_base(void)
 {
     uint64_t base = 0;
-    struct host_maps maps = { 0 };
-    for (struct host_mapping host; next_host_mapping(&maps, &host);) {
-        if (!base && strcmp(host.path, process.path) == 0)
+    FILE *maps = open_host_mappings();
+    if (!maps)
+        return 0;
+    for (char line[LONGEST_LINE]; !base && fgets(line, sizeof line, maps);) {
+        struct host_mapping host = parse_host_mapping(line);
+        if (strcmp(host.path, process.path) == 0)
             base = host.start;
     }
+    fclose(maps);
     return base;
 }
 

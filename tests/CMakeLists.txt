@@ -10,8 +10,11 @@ target_link_libraries(test_support PUBLIC taken_core PkgConfig::cmocka)
 
 # The PT tests share a simulated CPU, which encodes its packets with libipt.
 file(GLOB pt_support_sources CONFIGURE_DEPENDS pt/support/*.c)
-add_library(pt_test_support STATIC EXCLUDE_FROM_ALL ${pt_support_sources})
-target_link_libraries(pt_test_support PUBLIC test_support ipt)
+if(CMAKE_CROSSCOMPILING)
+  set(pt_support_sources pt/support/hex.c)
+endif()
+add_library(pt_test_support STATIC ${pt_support_sources})
+target_link_libraries(pt_test_support PUBLIC test_support $<$<NOT:$<BOOL:${CMAKE_CROSSCOMPILING}>>:ipt>)
 
 file(GLOB coresight_support_sources CONFIGURE_DEPENDS coresight/support/*.c)
 add_library(coresight_test_support STATIC ${coresight_support_sources})
@@ -25,8 +28,8 @@ if(CMAKE_CROSSCOMPILING)
   list(JOIN CMAKE_CROSSCOMPILING_EMULATOR " " emulator)
   configure_file(emulated-taken.in taken @ONLY)
   file(CREATE_LINK ${TAKEN_NATIVE_BUILD}/spe-generator ${CMAKE_CURRENT_BINARY_DIR}/spe-generator SYMBOLIC)
-  # The peers are installed only for x86, and this machine's Python cannot load the library.
-  set(left_out "^pt/.*\\.c$|opencsd_test|^python/")
+  # Debian has libipt only for x86, and this machine's Python cannot load the library.
+  set(left_out "^pt/(packet|perf|replay|simulation)_test|^python/")
 endif()
 
 set(test_environment TAKEN=${command} TAKEN_CORPUS=${TAKEN_CORPUS} PYTHONDONTWRITEBYTECODE=1)
