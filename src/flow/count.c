@@ -8,10 +8,12 @@
 #include "flow/selection.h"
 
 enum {
-    /* The split never depends on the number of workers, so neither does the result. */
-    PIECE_SIZE = 128 << 10,
+    /* Small pieces keep a worker's lanes close together in the trace, and so in the same code. */
+    SMALLEST_PIECE = 32 << 10,
+    MOST_PIECES = 1 << 17,
     /* Each worker decodes the code anew, which a short trace does not repay. */
-    PIECES_PER_WORKER = 8,
+    PIECES_PER_WORKER = 32,
+    RELEASE_BYTES = 2 << 20,
     TABLE_MEMORY = 64 << 20,
     LEAST_TABLE_MEMORY = 8 << 20,
 };
@@ -21,6 +23,7 @@ struct job {
     const struct taken_profile_options *options;
     struct walk_setup setup;
     bool plain;
+    uint64_t piece_size;
     piece_list pieces;
     struct share *shares;
     unsigned workers;
@@ -49,13 +52,24 @@ static void take_over_pieces(struct share *share)
     share->end = end;
 }
 
+/* A page fault can map megabytes around it, so trace is released well behind the pieces being read. The
+ * stretches overlap, to catch what a slow lane has mapped again. */
+static void release_behind(const struct job *job, size_t finished)
+{
+    size_t period = RELEASE_BYTES / job->piece_size + 1;
+    if (finished % period || finished < 2 * period)
+        return;
+    size_t end = finished - period, count = MIN(end, 2 * period);
+    trace_pieces_release(&job->input->recording, job->pieces.items + end - count, count);
+}
+
 static const struct trace_piece *next_piece(void *context, const struct trace_piece *finished)
 {
     struct share *share = context;
     struct job *job = share->job;
     const struct taken_input_options *options = &job->input->options;
     if (finished)
-        trace_piece_release(finished);
+        release_behind(job, (size_t)(finished - job->pieces.items));
 
     pthread_mutex_lock(&job->lock);
     job->done_bytes += finished ? finished->size : 0;
@@ -83,10 +97,20 @@ static void work(void *context, unsigned worker)
     share->ok = lanes_count(&options, &share->result);
 }
 
+/* The split never depends on the number of workers, so neither does the result. */
+static uint64_t usual_piece_size(const struct recording *recording)
+{
+    uint64_t total = 0;
+    vec_each(stream, &recording->streams)
+        vec_each(extent, &stream->extents)
+            total += extent->size;
+    return MAX(total / MOST_PIECES, SMALLEST_PIECE);
+}
+
 static bool plan(struct job *job, uint64_t piece_size)
 {
-    if (!job->setup.protocol->split(&job->input->recording, piece_size ? piece_size : PIECE_SIZE,
-                                    &job->pieces))
+    job->piece_size = piece_size ? piece_size : usual_piece_size(&job->input->recording);
+    if (!job->setup.protocol->split(&job->input->recording, job->piece_size, &job->pieces))
         return false;
     size_t count = 0;
     vec_each(piece, &job->pieces) {

@@ -116,6 +116,17 @@ static uint32_t add(struct graph *graph, const struct block *block, uint64_t key
     return BLOCK_UNMAPPED;
 }
 
+/* One of a new block's successors is looked up next, and in a large program neither is in the cache. */
+static void prefetch_successors(const struct graph *graph, const struct block *block, uint32_t tag)
+{
+    const struct code_unit *unit = &graph->units.items[block->unit];
+    __builtin_prefetch(index_first_slot(&graph->block_index, block->address + block->size, tag));
+    if (block->target - unit->address >= unit->size)
+        return;
+    __builtin_prefetch(index_first_slot(&graph->block_index, block->target, tag));
+    __builtin_prefetch(unit->bytes + (block->target - unit->address));
+}
+
 uint32_t graph_block(struct graph *graph, uint32_t unit, uint64_t address, enum isa isa)
 {
     uint32_t tag = unit << ISA_BITS | isa;
@@ -133,6 +144,7 @@ uint32_t graph_block(struct graph *graph, uint32_t unit, uint64_t address, enum 
     block.switches_task = address == graph->task_switch.address && block.instructions &&
                           graph->units.items[unit].image == graph->task_switch.image;
     graph->lengths.count += block.instructions;
+    prefetch_successors(graph, &block, tag);
     return add(graph, &block, address, tag);
 }
 

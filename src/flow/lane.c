@@ -3,11 +3,11 @@
 enum {
     /* With more bits than this to a mark, few phrases fit or repeat. */
     DENSE_BITS_PER_MARK = 24,
-    /* Phrases are left alone after this many batches that mostly missed, but for one batch in RETRY_PERIOD.
-     */
-    MOST_DEBT = 32,
-    MOVES_PER_PHRASE = 4,
-    RETRY_PERIOD = 16,
+    /* A move outside a phrase is slower than one in a lane, and is paid for by the phrases that are followed.
+     * Each batch adds a little, so that phrases are tried again. */
+    CREDIT_PER_PHRASE = 3,
+    CREDIT_PER_BATCH = 16,
+    LEAST_CREDIT = 256,
 };
 
 MULTIVERSIONED bool lane_step(struct lane *lane, struct phrase_draft *draft)
@@ -104,20 +104,20 @@ void lane_try_phrases(struct lane *lane)
 {
     struct crew *crew = lane->crew;
     struct walker *walker = &lane->walker;
-    if (walker->batch.bit_count > walker->batch.mark_count * DENSE_BITS_PER_MARK ||
-        !walker->batch.mark_count || (crew->phrase_debt == MOST_DEBT && walker->batches % RETRY_PERIOD))
+    if (walker->batch.bit_count > walker->batch.mark_count * DENSE_BITS_PER_MARK || !walker->batch.mark_count)
+        return;
+    crew->phrase_credit = MIN(crew->phrase_credit + CREDIT_PER_BATCH, MOST_PHRASE_CREDIT);
+    if (crew->phrase_credit < LEAST_CREDIT)
         return;
 
     struct phrase_draft draft;
-    uint32_t phrases = 0, moves = 0;
-    while (!batch_is_used_up(walker) && !crew->atlas.graph.failed) {
+    while (!batch_is_used_up(walker) && !crew->atlas.graph.failed && crew->phrase_credit > 0) {
         draft.top = NULL;
         if (walker->block && (!crew->timed || close_interval(lane))) {
-            phrases += phrases_follow(&crew->phrases, walker, &crew->tally, &draft);
+            crew->phrase_credit +=
+                CREDIT_PER_PHRASE * phrases_follow(&crew->phrases, walker, &crew->tally, &draft);
             lane->cycles.first_mark = walker->mark;
         }
-        moves += walk_missed_phrase(lane, &draft);
+        crew->phrase_credit -= walk_missed_phrase(lane, &draft);
     }
-    bool paid = moves < phrases * MOVES_PER_PHRASE;
-    crew->phrase_debt = paid ? crew->phrase_debt / 2 : MIN(crew->phrase_debt + 1, MOST_DEBT);
 }

@@ -6,7 +6,7 @@
 #include "flow/lanes.h"
 #include "flow/phrases.h"
 
-enum { LANES = 6, WATCHED_STEPS = 1024 };
+enum { LANES = 24, WATCHED_STEPS = 1024, MOST_PHRASE_CREDIT = 1 << 15 };
 
 /* In place of a target's block. Like BLOCK_NONE, which stands for an event, it is not above zero. */
 #define TICK UINT32_MAX
@@ -26,10 +26,10 @@ struct crew {
     struct atlas atlas;
     struct tally tally;
     struct phrases phrases;
-    int phrase_debt; /* how far misses have lately outweighed hits, in batches */
+    int64_t phrase_credit; /* the moves that may be spent on phrases that miss */
     bool timed;
     struct lane *lanes[LANES], *turn;
-    unsigned lane_count, active;
+    unsigned lane_count, most_lanes, active;
     struct watched_step *next_watched;
     struct watched_step watched[WATCHED_STEPS + LANES];
     /* Side by side, since lanes that each began a page would compete for the same cache sets. */

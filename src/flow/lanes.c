@@ -1,6 +1,9 @@
 #include "flow/lane.h"
 #include "flow/selection.h"
 
+/* More lanes hide longer waits but crowd the cache, so they are added as the steps outgrow it. */
+enum { FEWEST_LANES = 6, STEP_BYTES_PER_LANE = 192 << 10 };
+
 /* A slot is fetched a round before it is needed, and the step that it names half a round before. */
 static ALWAYS_INLINE void look_ahead(struct lane *lane, const struct steps *steps)
 {
@@ -45,10 +48,13 @@ MULTIVERSIONED static struct lane *run_lanes(struct crew *crew)
 /* The lookups do not depend on each other, so making them ahead of the walk lets them overlap. */
 static void resolve_targets(struct lane *lane)
 {
+    enum { TARGETS_AHEAD = 12 };
     struct walker *walker = &lane->walker;
     if (walker->deferred_mark)
         lane->targets[walker->deferred_mark - 1] = TICK;
     for (uint32_t mark = walker->mark; walker->targets_changed; mark++) {
+        uint32_t ahead = MIN(mark + TARGETS_AHEAD, walker->batch.mark_count);
+        space_prefetch(&walker->space, walker->batch.marks[ahead].value, walker->isa);
         lane->targets[mark] = target_of(walker, &walker->batch.marks[mark]);
         walker->targets_changed = lane->targets[mark] != BLOCK_NONE;
     }
@@ -65,6 +71,16 @@ static bool start_piece(struct lane *lane)
     return piece;
 }
 
+/* New steps are made in a run, so that those which follow each other share cache lines. */
+static bool step_until_known(struct lane *lane)
+{
+    const struct region *steps = &lane->crew->tally.steps.steps;
+    for (size_t known = steps->used; lane_step(lane, NULL); known = steps->used)
+        if (steps->used == known)
+            return true;
+    return false;
+}
+
 /* Walks alone until the lane can take turns again. False when it has run out of pieces. */
 static bool attend(struct lane *lane)
 {
@@ -75,7 +91,7 @@ static bool attend(struct lane *lane)
             if (lane->batch_seen != walker->batches)
                 lane_try_phrases(lane);
             lane->batch_seen = walker->batches;
-            if (lane_step(lane, NULL))
+            if (step_until_known(lane))
                 break;
         }
         if (!walker_move(walker) && !start_piece(lane))
@@ -136,30 +152,20 @@ static const struct walk_observer observer = { .ran = on_block,
                                                .context = on_context,
                                                .batch_ends = on_batch_end };
 
-static bool add_lane(struct crew *crew)
-{
-    struct lane *lane = &crew->storage[crew->lane_count];
-    crew->lanes[crew->lane_count++] = lane;
-    lane->crew = crew;
-    cycle_log_init(&lane->cycles);
-    return walker_init(&lane->walker, crew->options->setup, &crew->atlas, &observer, lane);
-}
-
 static bool crew_init(struct crew *crew, const struct lane_options *options)
 {
     crew->options = options;
     crew->timed = options->setup->timing >= TIMING_CYCLES;
     crew->next_watched = crew->watched;
+    crew->phrase_credit = MOST_PHRASE_CREDIT;
     struct step_options step_options = { options->table_memory, crew->timed,
                                          !options->profile->without_returns };
-    bool ok = atlas_init(&crew->atlas, options->setup->program) &&
-              tally_init(&crew->tally, &crew->atlas.graph, &step_options) &&
-              phrases_init(&crew->phrases, options->table_memory);
     /* Lanes share their counters, which can belong to only one thread at a time. */
     bool apart = options->profile->by_thread || selection_varies_in_stream(&options->profile->selection);
-    while (ok && crew->lane_count < (apart ? 1 : LANES))
-        ok = add_lane(crew);
-    return ok;
+    crew->most_lanes = apart ? 1 : LANES;
+    return atlas_init(&crew->atlas, options->setup->program) &&
+           tally_init(&crew->tally, &crew->atlas.graph, &step_options) &&
+           phrases_init(&crew->phrases, options->table_memory);
 }
 
 static void seat_lanes(struct crew *crew)
@@ -171,30 +177,42 @@ static void seat_lanes(struct crew *crew)
     crew->turn = crew->lanes[0];
 }
 
+static void add_lanes(struct crew *crew, size_t wanted)
+{
+    while (crew->lane_count < MIN(wanted, crew->most_lanes)) {
+        struct lane *lane = &crew->storage[crew->lane_count++];
+        lane->crew = crew;
+        cycle_log_init(&lane->cycles);
+        if (!walker_init(&lane->walker, crew->options->setup, &crew->atlas, &observer, lane))
+            crew->atlas.graph.failed = true;
+        else if (start_piece(lane) && attend(lane))
+            crew->lanes[crew->active++] = lane;
+        seat_lanes(crew);
+    }
+}
+
 static void retire(struct crew *crew, struct lane *lane)
 {
     struct lane **place = crew->lanes;
     while (*place != lane)
         place++;
     *place = crew->lanes[--crew->active];
-    crew->lanes[crew->active] = lane;
     seat_lanes(crew);
 }
 
 static void crew_run(struct crew *crew)
 {
-    while (crew->active < crew->lane_count && start_piece(crew->lanes[crew->active]) &&
-           attend(crew->lanes[crew->active]))
-        crew->active++;
-    seat_lanes(crew);
+    add_lanes(crew, FEWEST_LANES);
     while (crew->active && steps_cover_graph(&crew->tally.steps)) {
         struct lane *lane = run_lanes(crew);
-        if (!lane)
+        if (!lane) {
             drain_watched(crew);
-        else if (attend(lane))
+            add_lanes(crew, FEWEST_LANES + crew->tally.steps.steps.used / STEP_BYTES_PER_LANE);
+        } else if (attend(lane)) {
             crew->turn = lane->next;
-        else
+        } else {
             retire(crew, lane);
+        }
     }
     settle(crew);
 }
@@ -205,9 +223,9 @@ static void crew_finish(struct crew *crew, struct lane_result *result)
     crew->tally.counts = (struct counts){ 0 };
     crew->tally.cycles_by_thread = (struct map){ 0 };
     for (unsigned i = 0; i < crew->lane_count; i++) {
-        health_add(&result->counts.health, &crew->lanes[i]->walker.health);
-        walker_free(&crew->lanes[i]->walker);
-        cycle_log_free(&crew->lanes[i]->cycles);
+        health_add(&result->counts.health, &crew->storage[i].walker.health);
+        walker_free(&crew->storage[i].walker);
+        cycle_log_free(&crew->storage[i].cycles);
     }
     phrases_free(&crew->phrases);
     tally_free(&crew->tally);

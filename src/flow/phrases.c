@@ -3,30 +3,36 @@
 #include "flow/cycles.h"
 
 enum {
-    SLOT_BITS = 19,
-    ENTRY_BITS = SLOT_BITS - 1,
+    ENTRY_BITS = 16,
+    FEWEST_SLOT_BITS = 10,
+    SLOTS_PER_ENTRY = 4,
     ENTRY_MASK = (1 << ENTRY_BITS) - 1,
     SIGHTING_BITS = 16,
     /* Contexts of one phrase share a hash, so a search is cut short. */
     LONGEST_SEARCH = 8,
-    CYCLE_FLAGS_SHIFT = PHRASE_BITS,
 };
 
 bool phrases_init(struct phrases *phrases, size_t memory)
 {
-    *phrases = (struct phrases){ .sightings = calloc(1 << SIGHTING_BITS, sizeof *phrases->sightings) };
-    return phrases->sightings &&
+    *phrases = (struct phrases){
+        .slots = calloc((SLOTS_PER_ENTRY << ENTRY_BITS) + LONGEST_SEARCH, sizeof *phrases->slots),
+        .slot_bits = FEWEST_SLOT_BITS,
+        .sightings = calloc(1 << SIGHTING_BITS, sizeof *phrases->sightings),
+    };
+    return phrases->slots && phrases->sightings &&
            region_reserve(&phrases->entries, MIN(memory, sizeof(struct phrase) << ENTRY_BITS)) &&
-           region_reserve(&phrases->slots, ((1 << SLOT_BITS) + LONGEST_SEARCH) * sizeof(uint32_t)) &&
-           region_take(&phrases->entries, sizeof(struct phrase)) && vec_push(&phrases->first_parts, 0);
+           region_reserve(&phrases->cycles, PHRASE_MARKS * sizeof(uint64_t) << ENTRY_BITS) &&
+           region_take(&phrases->entries, sizeof(struct phrase)) &&
+           vec_push(&phrases->origins, (struct phrase_origin){ 0 });
 }
 
 void phrases_free(struct phrases *phrases)
 {
     region_free(&phrases->entries);
-    region_free(&phrases->slots);
+    region_free(&phrases->cycles);
+    free(phrases->slots);
     vec_free(&phrases->parts);
-    vec_free(&phrases->first_parts);
+    vec_free(&phrases->origins);
     vec_free(&phrases->used);
     free(phrases->sightings);
 }
@@ -36,9 +42,14 @@ static struct phrase *entry_at(const struct phrases *phrases, uint32_t index)
     return (struct phrase *)phrases->entries.bytes + index;
 }
 
+static uint64_t *cycles_of(const struct phrases *phrases, const struct phrase *phrase)
+{
+    return (uint64_t *)phrases->cycles.bytes + (phrase - entry_at(phrases, 0)) * PHRASE_MARKS;
+}
+
 static uint32_t *first_slot(const struct phrases *phrases, uint64_t hash)
 {
-    return (uint32_t *)phrases->slots.bytes + (hash >> (64 - SLOT_BITS));
+    return phrases->slots + (hash >> (64 - phrases->slot_bits));
 }
 
 static uint32_t slot_check(uint64_t hash)
@@ -46,20 +57,20 @@ static uint32_t slot_check(uint64_t hash)
     return (uint32_t)(hash >> 13) & ~(uint32_t)ENTRY_MASK;
 }
 
-static bool mark_has_cycles(const struct phrase_key *key, unsigned mark)
+static bool mark_has_cycles(const struct phrase *phrase, unsigned mark)
 {
-    return key->bits >> (CYCLE_FLAGS_SHIFT + mark) & 1;
+    return phrase->marks_with_cycles >> mark & 1;
 }
 
 /* The instructions of each interval, under the mark that ends it. False if some cycles have none to go to. */
-static bool measure_intervals(const struct phrase_key *key, const struct phrase_part *parts, unsigned marks,
+static bool measure_intervals(const struct phrase *phrase, const struct phrase_part *parts,
                               const struct steps *steps, uint32_t *instructions)
 {
     do
         instructions[parts->mark] += steps_at(steps, parts->taken.step)->instructions;
     while (!parts++->is_last);
-    for (unsigned mark = 0; mark < marks; mark++) {
-        if (!mark_has_cycles(key, mark) && mark + 1 < marks)
+    for (unsigned mark = 0; mark < phrase->marks; mark++) {
+        if (!mark_has_cycles(phrase, mark) && mark + 1 < phrase->marks)
             instructions[mark + 1] += instructions[mark];
         else if (!instructions[mark])
             return false;
@@ -70,23 +81,22 @@ static bool measure_intervals(const struct phrase_key *key, const struct phrase_
 static void expand(const struct phrases *phrases, struct phrase *phrase, struct tally *tally)
 {
     const struct phrase_part *part =
-        phrases->parts.items + phrases->first_parts.items[phrase - entry_at(phrases, 0)];
+        phrases->parts.items + phrases->origins.items[phrase - entry_at(phrases, 0)].first_part;
     uint32_t instructions[PHRASE_MARKS] = { 0 };
-    uint64_t rates[PHRASE_MARKS + 1] = { 0 };
-    if (tally->steps.options.timed &&
-        measure_intervals(&phrase->key, part, phrase->marks, &tally->steps, instructions)) {
+    uint64_t rates[PHRASE_MARKS + 1] = { 0 }, *cycles = cycles_of(phrases, phrase);
+    if (tally->steps.options.timed && measure_intervals(phrase, part, &tally->steps, instructions)) {
         for (unsigned mark = phrase->marks; mark--;) {
-            bool ends_interval = mark_has_cycles(&phrase->key, mark);
-            rates[mark] =
-                ends_interval ? phrase->cycles[mark] * cycle_share(instructions[mark]) : rates[mark + 1];
-            tally->cycles += phrase->cycles[mark];
+            bool ends_interval = mark_has_cycles(phrase, mark);
+            rates[mark] = ends_interval ? cycles[mark] * cycle_share(instructions[mark]) : rates[mark + 1];
+            tally->cycles += cycles[mark];
         }
     }
     do
         tally_step(tally, part->taken, phrase->uses, rates[part->mark]);
     while (!part++->is_last);
     phrase->uses = 0;
-    memset(phrase->cycles, 0, sizeof phrase->cycles);
+    if (tally->steps.options.timed)
+        memset(cycles, 0, PHRASE_MARKS * sizeof *cycles);
 }
 
 void phrases_settle(struct phrases *phrases, struct tally *tally)
@@ -104,25 +114,43 @@ static void start_counting(struct phrases *phrases, struct phrase *phrase, struc
         tally->steps.graph->failed = true;
 }
 
-/* Fills in the key. Only the marks that come within PHRASE_BITS are part of it, which is
- * all of them if `all_near`. */
+/* A macro, since a function could not return such a vector on every x86-64. */
+#define cycles_at(batch, mark)                                                                               \
+    __builtin_convertvector(*(const mark_cycles *)((batch)->cycles + (mark)), mark_words)
+typedef uint32_t mark_cycles
+    __attribute__((vector_size(PHRASE_MARKS * sizeof(uint32_t)), aligned(4), may_alias));
+
+/* Leaves the key's bits uncut, since comparing them needs only the span of the other side. */
 static ALWAYS_INLINE void read_key(struct phrase_key *key, const struct trace_batch *batch,
-                                   uint32_t first_mark, uint32_t bit, bool all_near, bool timed)
+                                   uint32_t first_mark, uint32_t bit, bool timed)
 {
+    typedef int64_t signed_words __attribute__((vector_size(sizeof(mark_words))));
+    _Static_assert(sizeof(struct trace_mark) == 16 && offsetof(struct trace_mark, bit) == 8, "layout");
     const struct trace_mark *marks = batch->marks + first_mark;
+    const mark_words *pairs = (const mark_words *)marks;
+    mark_words values = __builtin_shufflevector(pairs[0], pairs[1], 0, 4, 2, 6);
+    mark_words places = __builtin_shufflevector(pairs[0], pairs[1], 1, 5, 3, 7);
+    mark_words distances = (places & UINT32_MAX) - bit, kinds = places >> 32;
+    if (timed)
+        values ^= (mark_words)(cycles_at(batch, first_mark) != 0) & (uint64_t)1 << 54;
+    key->marks =
+        (values ^ distances << 56 ^ kinds << 62) | (mark_words)((signed_words)distances > PHRASE_BITS);
+    key->bits = load_u64(batch->bits + bit / 8) >> bit % 8;
+}
+
+/* A key has the bits up to the last mark that is near enough, or all if there is none. */
+static ALWAYS_INLINE uint32_t span_of(const struct trace_mark *marks, uint32_t bit)
+{
     uint32_t span = PHRASE_BITS;
-    uint64_t cycle_flags = 0;
 #pragma GCC unroll 8
-    for (unsigned i = 0; i < PHRASE_MARKS; i++) {
-        uint32_t distance = marks[i].bit - bit;
-        bool near = all_near || distance <= PHRASE_BITS;
-        span = near ? distance : span;
-        key->marks[i] =
-            (marks[i].value ^ (uint64_t)(distance + marks[i].kind * 64) << 56) | ((uint64_t)near - 1);
-        if (timed)
-            cycle_flags |= (uint64_t)(near & (batch->cycles[first_mark + i] != 0)) << (CYCLE_FLAGS_SHIFT + i);
-    }
-    key->bits = (load_u64(batch->bits + bit / 8) >> bit % 8 & ((1ULL << span) - 1)) | cycle_flags;
+    for (unsigned i = 0; i < PHRASE_MARKS; i++)
+        span = marks[i].bit - bit <= PHRASE_BITS ? marks[i].bit - bit : span;
+    return span;
+}
+
+static ALWAYS_INLINE uint64_t cut_bits(uint64_t bits, uint32_t span)
+{
+    return bits & (((uint64_t)1 << span) - 1);
 }
 
 /* The caller is part of it, since the same path through a function often returns to different ones. */
@@ -135,22 +163,21 @@ static ALWAYS_INLINE uint64_t hash_of(const struct phrase_key *key, uint32_t cal
     return ((hash ^ hash >> 32) + key->place + ((uint64_t)caller << 20)) * 0x9e3779b97f4a7c15;
 }
 
-static ALWAYS_INLINE frames top_frames(const uint32_t *top)
+static ALWAYS_INLINE const frames *top_frames(const uint32_t *top)
 {
-    return *(const frames *)(top + 1 - PHRASE_FRAMES);
+    return (const frames *)(top + 1 - PHRASE_FRAMES);
 }
 
 static ALWAYS_INLINE bool matches(const struct phrase *phrase, const struct phrase_key *key,
                                   const uint32_t *top)
 {
-    typedef uint64_t halves __attribute__((vector_size(sizeof(frames))));
-    halves wrong = (halves)((phrase->callers ^ top_frames(top)) & ~(frames)(phrase->callers == BLOCK_NONE));
-    uint64_t differs =
-        wrong[0] | wrong[1] | (phrase->key.bits ^ key->bits) | (phrase->key.place ^ key->place);
-#pragma GCC unroll 8
-    for (unsigned i = 0; i < PHRASE_MARKS; i++)
-        differs |= phrase->key.marks[i] ^ key->marks[i];
-    return !differs;
+    typedef uint64_t two_words __attribute__((vector_size(16)));
+    frames callers = (phrase->callers ^ *top_frames(top)) & ~(frames)(phrase->callers == BLOCK_NONE);
+    mark_words wrong = (phrase->key.marks ^ key->marks) | (mark_words)callers;
+    two_words folded =
+        __builtin_shufflevector(wrong, wrong, 0, 1) | __builtin_shufflevector(wrong, wrong, 2, 3);
+    return !(folded[0] | folded[1] | (phrase->key.bits ^ cut_bits(key->bits, phrase->span)) |
+             (phrase->key.place ^ key->place));
 }
 
 static ALWAYS_INLINE struct phrase *find(const struct phrases *phrases, const struct phrase_key *key,
@@ -183,21 +210,21 @@ static ALWAYS_INLINE uint32_t follow(struct phrases *phrases, struct walker *wal
     struct phrase *phrase = entry_at(phrases, 0);
     while (mark + PHRASE_MARKS <= batch->mark_count) {
         struct phrase_key key = { .place = tag | block };
-        if (batch->marks[mark + PHRASE_MARKS - 1].bit - bit <= PHRASE_BITS)
-            read_key(&key, batch, mark, bit, true, timed);
-        else
-            read_key(&key, batch, mark, bit, false, timed);
+        read_key(&key, batch, mark, bit, timed);
         struct phrase *previous = phrase;
         phrase = entry_at(phrases, previous->successor);
         if (!matches(phrase, &key, top)) {
+            uint32_t span = span_of(batch->marks + mark, bit);
+            key.bits = cut_bits(key.bits, span);
             uint64_t hash = hash_of(&key, *top);
             if (!(phrase = find(phrases, &key, hash, top))) {
                 draft->key = key;
                 draft->hash = hash;
+                draft->span = span;
                 draft->top = was_seen(phrases, hash) ? top : NULL;
                 break;
             }
-            previous->successor = (uint32_t)(phrase - entry_at(phrases, 0));
+            previous->successor = (uint16_t)(phrase - entry_at(phrases, 0));
         }
         __builtin_prefetch(entry_at(phrases, phrase->successor));
         __builtin_prefetch(&entry_at(phrases, phrase->successor)->pushed);
@@ -205,9 +232,8 @@ static ALWAYS_INLINE uint32_t follow(struct phrases *phrases, struct walker *wal
             start_counting(phrases, phrase, tally);
         phrase->uses++;
         followed++;
-#pragma GCC unroll 8
-        for (unsigned i = 0; timed && i < PHRASE_MARKS; i++)
-            phrase->cycles[i] += batch->cycles[mark + i];
+        if (timed)
+            *(mark_words *)cycles_of(phrases, phrase) += cycles_at(batch, mark);
         top -= phrase->pops;
         *(frames *)(top + 1) = phrase->pushed;
         top += phrase->pushes;
@@ -228,7 +254,7 @@ MULTIVERSIONED uint32_t phrases_follow(struct phrases *phrases, struct walker *w
     draft->top = NULL;
     uint32_t followed = tally->steps.options.timed ? follow(phrases, walker, tally, draft, true)
                                                    : follow(phrases, walker, tally, draft, false);
-    draft->callers = top_frames(walker->top);
+    draft->callers = *top_frames(walker->top);
     draft->lowest = walker->top;
     draft->first_mark = walker->mark;
     draft->first_bit = walker->bit;
@@ -249,6 +275,22 @@ void phrase_draft_add(struct phrase_draft *draft, const struct walker *walker, c
     draft->lowest = MIN(draft->lowest, walker->top + step->growth);
 }
 
+static void add_slot(struct phrases *phrases, uint32_t entry)
+{
+    uint64_t hash = phrases->origins.items[entry].hash;
+    uint32_t *slot = first_slot(phrases, hash);
+    for (const uint32_t *last = slot + LONGEST_SEARCH - 1; slot < last && *slot;)
+        slot++;
+    *slot = slot_check(hash) | entry;
+}
+
+static void fill_slots(struct phrases *phrases)
+{
+    memset(phrases->slots, 0, (((size_t)1 << phrases->slot_bits) + LONGEST_SEARCH) * sizeof *phrases->slots);
+    for (uint32_t entry = 1; entry < phrases->origins.count; entry++)
+        add_slot(phrases, entry);
+}
+
 /* A program's phases have their own phrases, so a full table starts afresh. */
 static struct phrase *add_entry(struct phrases *phrases, struct tally *tally)
 {
@@ -256,9 +298,9 @@ static struct phrase *add_entry(struct phrases *phrases, struct tally *tally)
         phrases_settle(phrases, tally);
         phrases->entries.used = sizeof(struct phrase);
         phrases->parts.count = 0;
-        phrases->first_parts.count = 1;
+        phrases->origins.count = 1;
         entry_at(phrases, 0)->successor = 0;
-        memset(phrases->slots.bytes, 0, phrases->slots.size);
+        fill_slots(phrases);
     }
     return region_take(&phrases->entries, sizeof(struct phrase));
 }
@@ -270,6 +312,7 @@ static struct phrase finish(const struct phrase_draft *draft, const struct walke
         .callers = draft->callers,
         .pushed = *(const frames *)(draft->lowest + 1),
         .next = walker->block,
+        .span = (uint8_t)draft->span,
         .pops = (uint8_t)(draft->top - draft->lowest),
         .pushes = (uint8_t)(walker->top - draft->lowest),
         .marks = (uint8_t)(walker->mark - draft->first_mark),
@@ -277,6 +320,8 @@ static struct phrase finish(const struct phrase_draft *draft, const struct walke
     };
     for (int i = 0; i < PHRASE_FRAMES - phrase.pops; i++)
         phrase.callers[i] = BLOCK_NONE;
+    for (unsigned i = 0; i < phrase.marks; i++)
+        phrase.marks_with_cycles |= (uint8_t)((walker->batch.cycles[draft->first_mark + i] != 0) << i);
     return phrase;
 }
 
@@ -287,20 +332,23 @@ void phrases_keep(struct phrases *phrases, struct phrase_draft *draft, const str
     uint32_t instructions[PHRASE_MARKS] = { 0 };
     draft->parts[draft->length - 1].is_last = true;
     if (phrase.pops > PHRASE_FRAMES || phrase.pushes > PHRASE_FRAMES ||
-        !vec_reserve(&phrases->parts, PHRASE_STEPS) || !vec_reserve(&phrases->first_parts, 1) ||
+        !vec_reserve(&phrases->parts, PHRASE_STEPS) || !vec_reserve(&phrases->origins, 1) ||
         (tally->steps.options.timed &&
-         !measure_intervals(&phrase.key, draft->parts, phrase.marks, &tally->steps, instructions)))
+         !measure_intervals(&phrase, draft->parts, &tally->steps, instructions)))
         return;
     struct phrase *entry = add_entry(phrases, tally);
     if (!entry)
         return;
     *entry = phrase;
-    phrases->first_parts.items[phrases->first_parts.count++] = (uint32_t)phrases->parts.count;
+    phrases->origins.items[phrases->origins.count++] =
+        (struct phrase_origin){ draft->hash, (uint32_t)phrases->parts.count };
     memcpy(phrases->parts.items + phrases->parts.count, draft->parts, draft->length * sizeof *draft->parts);
     phrases->parts.count += draft->length;
 
-    uint32_t *slot = first_slot(phrases, draft->hash);
-    for (const uint32_t *last = slot + LONGEST_SEARCH - 1; slot < last && *slot;)
-        slot++;
-    *slot = slot_check(draft->hash) | (uint32_t)(entry - entry_at(phrases, 0));
+    if (phrases->origins.count * SLOTS_PER_ENTRY <= (size_t)1 << phrases->slot_bits) {
+        add_slot(phrases, (uint32_t)(entry - entry_at(phrases, 0)));
+    } else {
+        phrases->slot_bits++;
+        fill_slots(phrases);
+    }
 }

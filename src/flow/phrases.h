@@ -13,30 +13,34 @@
 enum {
     PHRASE_MARKS = 4,
     PHRASE_BITS = 56, /* what one unaligned load yields */
-    PHRASE_FRAMES = 4,
+    PHRASE_FRAMES = 8,
     PHRASE_STEPS = 32,
 };
 
 typedef uint32_t frames __attribute__((vector_size(PHRASE_FRAMES * sizeof(uint32_t)), aligned(4), may_alias));
 
+typedef uint64_t mark_words
+    __attribute__((vector_size(PHRASE_MARKS * sizeof(uint64_t)), aligned(8), may_alias));
+
 struct phrase_key {
-    /* A mark's value, with its distance in bits and its kind folded into bits that no address uses; all
-     * ones if it is too far ahead. */
-    uint64_t marks[PHRASE_MARKS];
-    uint64_t bits;  /* and in the top byte, which marks have cycles */
+    /* A mark's value, with its distance in bits, its kind and whether it has cycles folded into bits that no
+     * address uses; all ones if it is too far ahead. */
+    mark_words marks;
+    uint64_t bits;
     uint64_t place; /* the block and the space's tag */
 };
 
 struct phrase {
     alignas(64) struct phrase_key key;
-    frames callers; /* the top of the stack before it; BLOCK_NONE matches anything */
-    frames pushed;  /* what it leaves above the entries that it does not pop */
     uint32_t next;
-    uint8_t pops, pushes;
-    uint8_t marks, bits; /* that it uses */
     uint32_t uses;
-    uint32_t successor; /* the entry that followed it last time, which is tried first */
-    uint64_t cycles[PHRASE_MARKS];
+    uint16_t successor; /* the entry that followed it last time, which is tried first */
+    uint8_t pops, pushes;
+    uint8_t marks, bits;       /* that it uses */
+    uint8_t span;              /* the number of bits in its key */
+    uint8_t marks_with_cycles; /* a bit for each */
+    frames callers;            /* the top of the stack before it; BLOCK_NONE matches anything */
+    frames pushed;             /* what it leaves above the entries that it does not pop */
 };
 
 /* One step of a phrase. */
@@ -46,11 +50,19 @@ struct phrase_part {
     bool is_last;
 };
 
+/* What is seldom needed of an entry. */
+struct phrase_origin {
+    uint64_t hash;
+    uint32_t first_part;
+};
+
 struct phrases {
     struct region entries; /* of struct phrase; the first is unused */
-    struct region slots;   /* of uint32_t: some bits of the hash, over the entry's index */
+    struct region cycles;  /* of PHRASE_MARKS uint64_t by entry, if the trace has any */
     VEC(struct phrase_part) parts;
-    VEC(uint32_t) first_parts; /* by entry */
+    VEC(struct phrase_origin) origins; /* by entry */
+    uint32_t *slots;                   /* some bits of the hash, over the entry's index */
+    unsigned slot_bits;                /* grows with the entries, to keep the slots in use close together */
     VEC(uint32_t) used;
     uint16_t *sightings; /* bits of the hashes of phrases that were missed once */
 };
@@ -62,7 +74,7 @@ struct phrase_draft {
     frames callers;
     const uint32_t *top, *lowest;
     uint32_t first_mark, first_bit;
-    unsigned length;
+    unsigned span, length;
     struct phrase_part parts[PHRASE_STEPS];
 };
 

@@ -41,6 +41,11 @@ static inline uint32_t space_block(struct space *space, uint64_t address, enum i
     return block ? block : space_add_block(space, address, isa);
 }
 
+static inline void space_prefetch(const struct space *space, uint64_t address, enum isa isa)
+{
+    __builtin_prefetch(index_first_slot(&space->atlas->targets, address, space_tag(space, isa)));
+}
+
 uint64_t space_find_bias(struct space *space, uint32_t unit);
 
 /* Run-time address minus ELF address, for a unit that was reached in this space. */

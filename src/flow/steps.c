@@ -35,6 +35,11 @@ struct lookahead {
     bool mark_follows;
 };
 
+static size_t table_bytes(unsigned width)
+{
+    return 2 * sizeof(uint32_t) << width;
+}
+
 bool steps_init(struct steps *steps, struct graph *graph, const struct step_options *options)
 {
     *steps = (struct steps){ .graph = graph, .options = *options };
@@ -42,7 +47,8 @@ bool steps_init(struct steps *steps, struct graph *graph, const struct step_opti
         !region_take(&steps->steps, (STEP_NONE + 1) * sizeof(struct step)))
         return false;
     steps_at(steps, STEP_UNKNOWN)->flags = steps_at(steps, STEP_NONE)->flags = 1 << STEP_NEXT_SHIFT;
-    return region_take(&steps->slots, 2 * sizeof(uint32_t)); /* the table of blocks that have none */
+    /* For the blocks that have none. Its size keeps each half of a narrow table in one cache line. */
+    return region_take(&steps->slots, table_bytes(FIRST_WIDTH));
 }
 
 void steps_free(struct steps *steps)
@@ -73,7 +79,7 @@ bool steps_cover_graph(struct steps *steps)
 static void add_table(struct steps *steps, uint32_t block, unsigned width)
 {
     uint32_t first = (uint32_t)(steps->slots.used / sizeof(uint32_t));
-    if (region_take(&steps->slots, 2 * sizeof(uint32_t) << width))
+    if (region_take(&steps->slots, table_bytes(width)))
         steps->tables.items[block] = first << TABLE_WIDTH_BITS | width;
 }
 

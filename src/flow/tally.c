@@ -4,6 +4,7 @@
 
 enum {
     BLOCKS_AHEAD = 1024,
+    PREFETCH_DISTANCE = 16,
     FEWEST_TO_SORT = 1 << 18,
 };
 
@@ -141,6 +142,11 @@ void tally_notice_step(struct tally *tally, struct step *step)
         start_counting(tally, step);
 }
 
+static uint64_t key_of(struct watched_step taken)
+{
+    return (uint64_t)taken.next << 32 | taken.step;
+}
+
 static void expand_watched(struct tally *tally, uint64_t key, uint32_t count)
 {
     const uint32_t *path = tally->steps.paths.items + steps_at(&tally->steps, (uint32_t)key)->path;
@@ -156,14 +162,16 @@ void tally_step(struct tally *tally, struct watched_step taken, uint32_t count,
     step->uses += count;
     step->cycles += cycles_per_instruction;
     if (step->flags & STEP_WATCHED)
-        expand_watched(tally, (uint64_t)taken.next << 32 | taken.step, count);
+        expand_watched(tally, key_of(taken), count);
 }
 
 void tally_watched_steps(struct tally *tally, const struct watched_step *watched, size_t count)
 {
     struct index table = tally->watched;
     for (size_t i = 0; i < count; i++) {
-        uint64_t key = (uint64_t)watched[i].next << 32 | watched[i].step;
+        __builtin_prefetch(
+            index_first_slot(&table, key_of(watched[MIN(i + PREFETCH_DISTANCE, count - 1)]), 0));
+        uint64_t key = key_of(watched[i]);
         struct index_slot *slot = index_find(&table, key, 0);
         if (LIKELY(slot->value - 1 < MOST_USES)) {
             slot->value++;
@@ -213,7 +221,6 @@ static void put_blocks(struct tally *tally)
 
 static void expand_steps(struct tally *tally)
 {
-    enum { PREFETCH_DISTANCE = 8 };
     const uint32_t *used = tally->used_steps.items;
     for (size_t i = 0; i < tally->used_steps.count; i++) {
         if (i + PREFETCH_DISTANCE < tally->used_steps.count)

@@ -82,7 +82,7 @@ struct walker {
     struct trace_health health; /* over all its pieces */
     uint64_t batches;           /* that it has begun */
     struct trace_batch batch;
-    uint32_t under_stack[4]; /* zeros, so that the top entries can be compared at any depth */
+    uint32_t under_stack[8]; /* zeros, so that the top entries can be compared at any depth */
     uint32_t stack[RETURN_STACK_SLACK];
 };
 

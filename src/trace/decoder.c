@@ -41,3 +41,30 @@ void trace_piece_release(const struct trace_piece *piece)
             file_release(extent->data + start, end - start);
     }
 }
+
+/* Beyond the file's size if the position lies in another mapping. */
+static size_t offset_in(const struct mapped_file *file, const struct trace_stream *stream,
+                        struct stream_position position)
+{
+    if (position.extent == stream->extents.count)
+        position = (struct stream_position){ position.extent - 1, vec_last(&stream->extents)->size };
+    return (uintptr_t)stream->extents.items[position.extent].data + position.offset - (uintptr_t)file->data;
+}
+
+void trace_pieces_release(const struct recording *recording, const struct trace_piece *pieces, size_t count)
+{
+    const struct mapped_file *file = &recording->file;
+    size_t lowest = SIZE_MAX, highest = 0;
+    for (const struct trace_piece *piece = pieces; piece < pieces + count; piece++) {
+        size_t start = offset_in(file, piece->stream, piece->start);
+        size_t end = offset_in(file, piece->stream, piece->end);
+        if (start <= end && end <= file->size) {
+            lowest = MIN(lowest, start);
+            highest = MAX(highest, end);
+        } else {
+            trace_piece_release(piece);
+        }
+    }
+    if (lowest < highest)
+        file_release(file->data + lowest, highest - lowest);
+}

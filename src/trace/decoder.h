@@ -86,3 +86,5 @@ const struct trace_protocol *trace_protocol_of(const struct recording *recording
 
 /* Drops a decoded piece's bytes from resident memory. */
 void trace_piece_release(const struct trace_piece *piece);
+/* Likewise for a run of pieces, with whatever lies between them in the file. */
+void trace_pieces_release(const struct recording *recording, const struct trace_piece *pieces, size_t count);

@@ -1,4 +1,5 @@
 /* Packets, frames and the fast loops, each against the specification or the plain way. */
+#include "base/cpu.h"
 #include "coresight/support/etm_writer.h"
 #include "support/test.h"
 #include "trace/coresight/dump.h"
@@ -107,7 +108,7 @@ static void frames_give_back_each_source(void **state)
                 data[i][j] = (uint8_t)random_next(&seed);
         }
         byte_list frames = frames_of(sources, 1 + round % 3, 0x20, false, &seed);
-        struct deformatter deformatter = { .wanted = (uint8_t)(0x20 + round % 3) };
+        struct deformatter deformatter = { .wanted = (uint8_t)(0x20 + round % 3), .wide = cpu_has_avx512() };
         uint8_t *out = unpacked;
         /* Fewer than four frames at a time keep to the portable loop. */
         for (size_t done = 0, all = frames.count / FRAME_BYTES; done < all;) {
@@ -150,7 +151,7 @@ static void check_scan(const byte_list *bytes, bool wide)
                          .bit_limit = BATCH_BITS,
                          .mark = batch.marks,
                          .mark_limit = batch.marks + BATCH_MARKS };
-    if (wide)
+    if (wide && cpu_has_avx512())
         wide_scan(&scan);
     portable_scan(&scan);
     struct etm_parser parser = { .config = etmv4 };

@@ -66,7 +66,7 @@ static void random_packets_give_the_same_batches(void **state)
         hex_trace_parse(&trace, "PSB 19 00010000000000 0273 0000000000 0203 1800 9901 5d 00104000 END");
         uint64_t seed = round;
         uint32_t mix[] = { random_below(&seed, 50), round % 3 ? random_below(&seed, 40) : 0,
-                           random_below(&seed, 10), random_below(&seed, 2) };
+                           random_below(&seed, 10), random_below(&seed, 4) };
         uint8_t *bytes = calloc(TRACE_BYTES + LONGEST, 1);
         size_t size = (size_t)((uint8_t *)mempcpy(bytes, trace.bytes, trace.size) - bytes);
         while (size < TRACE_BYTES)

@@ -77,9 +77,10 @@ static void store_without(const uint8_t *frame, unsigned skipped, uint8_t *out)
 }
 
 /* Takes the frames that belong wholly to the current source and repeat its ID at most once. */
-static size_t unpack_own(uint8_t id, const uint8_t *frames, size_t count, uint8_t **out)
+static size_t unpack_own(const struct deformatter *state, const uint8_t *frames, size_t count, uint8_t **out)
 {
-    size_t done = wide_unpack(id, frames, count, out);
+    uint8_t id = state->wanted;
+    size_t done = state->wide ? wide_unpack(id, frames, count, out) : 0;
     uint8_t *next = *out;
     for (; done < count; done++) {
         const uint8_t *frame = frames + done * FRAME_BYTES;
@@ -99,7 +100,7 @@ size_t frames_unpack(struct deformatter *state, const uint8_t *frames, size_t co
     size_t done = 0;
     for (uint8_t places[FRAME_BYTES]; done < count; done++) {
         if (state->current == state->wanted)
-            done += unpack_own(state->wanted, frames + done * FRAME_BYTES, count - done, out);
+            done += unpack_own(state, frames + done * FRAME_BYTES, count - done, out);
         while (state->current != state->wanted && done < count && !id_mask(frames + done * FRAME_BYTES))
             done++;
         if (done == count || frame_is_barrier(frames + done * FRAME_BYTES))

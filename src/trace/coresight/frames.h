@@ -18,6 +18,7 @@ enum {
 
 struct deformatter {
     uint8_t wanted, current; /* trace IDs */
+    bool wide;               /* wide.h may be used */
 };
 
 /* Appends the wanted source's bytes at *out, and returns how many frames it used: all, or those before a

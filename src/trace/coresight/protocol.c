@@ -1,5 +1,7 @@
 #include "trace/coresight/state.h"
 
+#include "base/cpu.h"
+
 static bool has_cycles(const struct recording *recording)
 {
     vec_each(source, &recording->coresight)
@@ -19,8 +21,10 @@ static struct trace_rules rules(const struct trace_piece *piece)
 static struct trace_decoder *create(const struct recording *recording)
 {
     struct etm_decoder *decoder = calloc(1, sizeof *decoder);
-    if (decoder)
-        decoder->recording = recording;
+    if (!decoder)
+        return NULL;
+    decoder->recording = recording;
+    decoder->reader.deformatter.wide = cpu_has_avx512();
     return (struct trace_decoder *)decoder;
 }
 

@@ -150,7 +150,8 @@ void etm_scan(struct etm_decoder *decoder)
         .mark_limit = batch->marks + BATCH_MARKS - ETM_STEP_MARKS,
         .history = { history[0].value, history[1].value, history[2].value },
     };
-    wide_scan(&scan);
+    if (reader->deformatter.wide)
+        wide_scan(&scan);
     portable_scan(&scan);
     if (scan.next > bytes)
         keep_results(decoder, &scan);

@@ -1,5 +1,5 @@
-/* The two inner loops, 64 bytes at a time, for CPUs with AVX-512. Each leaves what it does not take, which on
- * other CPUs is everything, to the portable loop that follows it. */
+/* The two inner loops, 64 bytes at a time, only if cpu_has_avx512(). Each leaves what it does not take
+ * to the portable loop that follows it. */
 #pragma once
 
 #include "trace/coresight/scan.h"

@@ -114,6 +114,8 @@ static ALWAYS_INLINE const uint8_t *scan_by_best_means(struct pt_decoder *decode
         struct scan shared = *scan;
         const uint8_t *stop = pt_scan_wide(decoder, &shared, at, end);
         *scan = shared;
+        if (pt_clock_rings(&decoder->clock))
+            return stop;
         at = scan_packets(decoder, scan, stop, MIN(stop + 1, end));
         if (at == stop || pt_clock_rings(&decoder->clock))
             return at;

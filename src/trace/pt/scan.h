@@ -31,7 +31,7 @@ static inline bool pt_shares_cycles(const struct pt_decoder *decoder, unsigned n
     return decoder->options.timing == TIMING_CYCLES && (next_header & TIP_OPCODE_MASK) == TIP;
 }
 
-/* Takes up to 32 packets at a time, for as long as they are short TNT, TIP, PAD or CYC, and returns where it
+/* Takes packets for as long as they are short TNT, TIP, PAD, MTC or CYC, and returns where it
  * stopped. Only on x86-64, and if decoder->wide. */
 const uint8_t *pt_scan_wide(struct pt_decoder *decoder, struct scan *scan, const uint8_t *at,
                             const uint8_t *end);

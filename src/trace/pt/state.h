@@ -3,7 +3,7 @@
  *   protocol.c  cuts streams into pieces, and fills a batch step by step
  *   sync.c      PSB+, the edges of pieces and runs, and recovery from damage
  *   events.c    every other packet
- *   scan.c      the common packets again, fast, and in scan_wide.c with vectors
+ *   scan.c      the common packets again, fast, and in columns.c and scan_wide.c with vectors
  *   emit.c      writing to the batch, with time and cycles
  *
  * A PSB resets all that a decoder knows, so the result does not depend on where pieces start. */
