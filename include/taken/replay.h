@@ -52,7 +52,8 @@ struct taken_branch_batch {
 
 static inline const struct taken_branch *taken_branch_at(const struct taken_branch_batch *batch, size_t index)
 {
-    return (const struct taken_branch *)(const void *)((const char *)batch->branches + index * batch->stride);
+    const void *branch = (const char *)batch->branches + index * batch->stride;
+    return (const struct taken_branch *)branch;
 }
 
 /* Called from one thread at a time. The batch is valid until it returns. False ends the replay with
