@@ -11,7 +11,7 @@ from bench.harness import ROOT, Bench, print_table
 from bench.measure import measure
 
 # A busy sibling thread halves the width of a core for seconds on end, so the builds take turns many times.
-PASSES, ROUNDS = 12, 100
+PASSES, ROUNDS = 40, 50
 X86 = platform.machine() == "x86_64"
 VECTORS = ["-march=x86-64-v3"] if X86 else []
 BUILDS = {"gcc -O2": ["gcc", "-O2"], "gcc -O3": ["gcc", "-O3", *VECTORS],

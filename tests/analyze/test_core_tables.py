@@ -74,7 +74,7 @@ aese v0.16b, v1.16b; extr x0, x1, x2, 5; xtn v0.4h, v1.4s; scvtf v0.2d, v1.2d"""
 V2_SAMPLES = """udiv z0.s, p0/m, z0.s, z1.s; fdivr z0.s, p0/m, z0.s, z1.s; umulh z0.d, z1.d, z2.d
 mul z0.s, z1.s, z2.s; umlalt z0.s, z1.h, z2.h; saddlb z0.s, z1.h, z2.h; shrnb z0.h, z1.s, 3; index z0.s, 0, 1
 sxtw z0.d, p0/m, z1.d; fnmla z0.s, p0/m, z1.s, z2.s; fcmgt p0.s, p1/z, z1.s, z2.s; cntp x0, p0, p1.s
-smmla v0.4s, v1.16b, v2.16b; bfdot v0.4s, v1.8h, v2.8h; fcmla v0.4s, v1.4s, v2.4s, 90"""
+smmla v0.4s, v1.16b, v2.16b; bfdot v0.4s, v1.8h, v2.8h; fcmla v0.4s, v1.4s, v2.4s, 90; incd x0"""
 
 
 @pytest.mark.skipif(not shutil.which("llvm-mca-19"), reason="llvm-mca is not installed")

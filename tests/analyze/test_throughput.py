@@ -58,6 +58,7 @@ def analyze(taken):
     ("neoverse-n1", "ldr x1, [x0]; add x1, x1, 1; str x1, [x0]", 5, "dependency"),
     ("neoverse-n1", "ldr x1, [x0]; add x1, x1, 1; str x1, [x0], 8", 1.25, "issue"),
     ("neoverse-v2", "ldp x1, x0, [x0, 8]", 4, "dependency"),
+    ("neoverse-v2", "incw x1", 1, "dependency"),
     ("neoverse-v2", "ld1w z1.s, p0/z, [x0, x1, lsl 2]; fadd z0.s, p0/m, z0.s, z1.s; incw x1", 2,
      "dependency"),
 ])
