@@ -6,11 +6,11 @@
 
 #include <opencsd/c_api/opencsd_c_api.h>
 
-/* Its C interface keeps the wrapper of the output function for ever. */
+/* OpenCSD leaks the wrapper of the output function, and some address elements. */
 const char *__lsan_default_suppressions(void);
 __attribute__((visibility("default"))) const char *__lsan_default_suppressions(void)
 {
-    return "leak:libopencsd_c_api";
+    return "leak:libopencsd";
 }
 
 static void add_decoder(dcd_tree_handle_t tree, const struct simulation *setup, uint32_t trace_id)
