@@ -123,8 +123,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct trace_stream stream = { .extents.items = extents };
     const struct recording recording = { .path = "fuzz",
                                          .clock = { .known = true, .mult = 1 },
-                                         .streams = { &stream, 1 },
-                                         .coresight = { &source, 1 },
+                                         .streams = { &stream, 1, 1 },
+                                         .coresight = { &source, 1, 1 },
                                          .warnings = &warnings };
     uint32_t flags = choices[3] & 3 ? EXTENT_UNFORMATTED : 0;
     struct decode_options options = { .timing = (choices[3] >> 2) % 3, .plain = true };
