@@ -1,8 +1,10 @@
-/* A recording's container: opening it, its samples, its record dump, and the bounds of its extents. */
+/* A perf.data, from the bounds of its extents to its address spaces, dump, report and diagnosis. */
 #include "fuzz.h"
 
-#include "recording/record_dump.h"
+#include "input/input.h"
 #include "recording/samples.h"
+
+#include <taken/taken.h>
 
 static bool lies_in(const struct mapped_file *file, const struct trace_extent *extent)
 {
@@ -32,19 +34,29 @@ static void check(const struct recording *recording)
     fuzz_require(count == recording->sample_count);
 }
 
+static void report(struct taken_input *input)
+{
+    struct taken_error err;
+    struct taken_profile_options wanted = { sizeof wanted, .by_thread = true };
+    struct taken_report_options table = { sizeof table, .keys = TAKEN_BY_THREAD | TAKEN_BY_FUNCTION };
+    struct taken_profile *profile = taken_profile_build(input, &wanted, &err);
+    if (!profile)
+        return;
+    fuzz_require(taken_report(profile, &table, fuzz_sink(), &err) || err.cause == TAKEN_EMPTY);
+    fuzz_require(taken_info(profile, NULL, fuzz_sink(), &err));
+    taken_profile_free(profile);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    static struct writer writer;
-    struct recording recording;
-    struct warnings warnings;
     struct taken_error err;
-    warnings_init(&warnings);
-    if (recording_open(&recording, fuzz_file(0, data, size), NULL, &warnings, &err)) {
-        check(&recording);
-        writer_start(&writer, fuzz_sink());
-        recording_dump_records(&recording, &writer);
-        recording_close(&recording);
+    struct taken_input_options options = { sizeof options, .symfs = "/dev/null", .threads = 1 };
+    struct taken_input *input = taken_input_open(fuzz_file(0, data, size), &options, &err);
+    if (input && input->recording.perf) {
+        check(&input->recording);
+        taken_dump(input, NULL, fuzz_sink(), &err);
+        report(input);
     }
-    warnings_free(&warnings);
+    taken_input_close(input);
     return 0;
 }

@@ -111,9 +111,9 @@ struct routine routine_at(const struct routines *routines, uint64_t address)
 {
     size_t begun = count_up_to(routines->symbols, routines->symbol_count, sizeof *routines->symbols, address);
     const struct symbol *before = begun ? &routines->symbols[begun - 1] : NULL;
-    if (before && address - before->address < before->size)
+    if (begun && address - before->address < before->size)
         return (struct routine){ before->address, before->size, before, true };
-    return unnamed_at(routines, address, before ? before->address + before->size : 0,
+    return unnamed_at(routines, address, begun ? before->address + before->size : 0,
                       begun < routines->symbol_count ? routines->symbols[begun].address : UINT64_MAX);
 }
 

@@ -77,7 +77,8 @@ bool aux_read_payload(struct aux_reader *reader, const struct perf_record *recor
 {
     struct perf_auxtrace header = perf_record_auxtrace(record);
     struct aux_payload payload = {
-        .bytes = { record->payload.data, record->payload.size, record->payload.base, header.reference },
+        .bytes = { record->payload.data, record->payload.size, record->payload.base,
+                   .reference = header.reference },
         .offset = header.offset,
     };
     if (is_compressed(reader->recording->perf, &record->payload) && !unpack_payload(reader, &payload, err))
