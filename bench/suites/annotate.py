@@ -4,7 +4,7 @@ import re
 from bench.harness import Bench, print_table
 from bench.measure import Command, measure
 
-FUNCTION = re.compile(r"^\S.*\(\) (/\S+)\n(?:.*\n)*? +([0-9a-f]{16}) <.*>:\n((?:(?: .*)?\n)*)", re.M)
+FUNCTION = re.compile(r"^\S.*\(\) (/\S+)\n(?:.*\n)*? +([0-9a-f]{16}) <.*>:.*\n((?:(?: .*)?\n)*)", re.M)
 INSTRUCTION = re.compile(r"^ *(\d+\.\d\d)? +(?:[0-9a-f]+: )?([←→↑↓]?) +([a-z][a-z0-9]*(?: .*)?)$", re.M)
 PREFIXED_RETURN = re.compile(r"(repz|bnd) +ret")
 

@@ -133,11 +133,11 @@ static void read_file(struct reading *reading, const char *folder, const char *n
         return;
     reading->path = path;
     reading->line = 0;
-    int first = ungetc(getc(reading->stream), reading->stream);
-    int bad_line =
-        first == 0xff || first == 0xfe ? 0 : ini_parse_stream(read_line, reading, take_setting, reading);
+    int first = getc(reading->stream), bad_line = 0;
     if (first == 0xff || first == 0xfe)
         warn(reading, 1, "the file is UTF-16, so it is ignored; save it as UTF-8");
+    else if (first != EOF && ungetc(first, reading->stream) != EOF)
+        bad_line = ini_parse_stream(read_line, reading, take_setting, reading);
     if (bad_line > 0)
         warn(reading, (unsigned)bad_line, "expected [SECTION] or NAME = VALUE, so the line is ignored");
     fclose(reading->stream);

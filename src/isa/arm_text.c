@@ -147,7 +147,7 @@ bool arm_spell(struct arm_speller *speller, enum isa isa, const uint8_t *bytes,
     char line[sizeof text->operands];
     void *context = context_for(speller, isa);
     disassemble_fn *spell = speller->disassemble;
-    if (!context || !spell(context, bytes, instruction->length, address, line, sizeof line))
+    if (!context || !spell || !spell(context, bytes, instruction->length, address, line, sizeof line))
         return false;
     split_line(line, text);
     if (isa == ISA_A64)

@@ -69,6 +69,8 @@ def assemble(folder, machine, code, *link_flags):
 def objdump(machine, binary):
     """By address: the length, and the text without comment."""
     text = subprocess.check_output([TOOLS[machine] + "objdump", "-dzw", "-j", ".text", binary], text=True)
+    # Data that looks like the first half of a wide Thumb instruction, just before the next symbol.
+    text = re.sub(r"Address \w+ is out of bounds", "0000 0000\t.inst", text)
     lines = re.findall(r"^ *([0-9a-f]+):\t([0-9a-f ]+)\t(.*)$", text, re.M)
     comment = re.compile({"x86": "#", "a64": "//", "arm": "@"}[machine] + ".*")
     return {int(address, 16): (len(code.replace(" ", "")) // 2, " ".join(comment.sub("", spelling).split()))

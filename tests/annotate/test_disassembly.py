@@ -36,7 +36,8 @@ def compare(taken, tmp_path, machine, binary, theirs, places):
         length, text = theirs.get(row["address"], (None, ""))
         target = BRANCHES[machine].match(text)
         assert row["length"] == length, (row, text)
-        if target or row["mark"] and row["target"] is not None and "rip" not in row["operands"]:
+        has_target = row["mark"] and row["target"] is not None and "rip" not in row["operands"]
+        if (target or has_target) and text != ".inst":
             assert target and row["target"] == int(target[1], 16), (row, text)
     return [(row["mnemonic"], theirs[row["address"]][1]) for row in ours]
 
