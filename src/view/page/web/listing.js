@@ -62,7 +62,9 @@ const listingView = (() => {
       element("span", "mnemonic", mnemonic),
       element("span", "operands", operands, targetOf(line)),
       element("span", "remarks", remarks.filter(Boolean).join(" · ")));
-    if (line.inlined && (!previous || previous.inlined !== line.inlined)) row.append(element("span", "inlined", `inlined ${line.inlined}`));
+    if (line.inlined && (!previous || previous.inlined !== line.inlined)) {
+      row.append(element("span", "inlined", `inlined ${line.inlined}`));
+    }
     row.style.setProperty("--heat", line.heat / view.listing.mostHeat);
     row.addEventListener("click", () => choose(line, "nearest"));
     return row;
