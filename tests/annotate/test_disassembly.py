@@ -74,8 +74,6 @@ def test_extensions_and_data_in_code(taken, tmp_path, machine):
     theirs = objdump(machine, binary)
     mnemonics = [mnemonic for mnemonic, _ in compare(taken, tmp_path, machine, binary, theirs, [min(theirs)])]
     assert len(mnemonics) == len(theirs)
-    if machine != "x86" and set(mnemonics) <= {".inst", ".word", ".short"}:
-        pytest.skip("this build finds no LLVM to spell Arm instructions")
     assert mnemonics == [text.split()[0].replace(".n", "") for _, text in theirs.values()]
 
 
