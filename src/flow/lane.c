@@ -38,6 +38,7 @@ MULTIVERSIONED bool lane_step(struct lane *lane, struct phrase_draft *draft)
     if (crew->next_watched >= crew->watched + WATCHED_STEPS)
         drain_watched(crew);
     crew->next_watched = take_step(lane, step, taken, target, crew->next_watched, crew->timed);
+    walker->top = MAX(walker->top, walker->stack);
     return true;
 }
 

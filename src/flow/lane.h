@@ -61,12 +61,12 @@ static ALWAYS_INLINE uint32_t step_destination(struct walker *walker, const stru
     uint32_t *top = walker->top;
     memcpy(top + 1, step, 4 * sizeof *top);
     top[TARGET_ABOVE_TOP] = target;
-    return top[step->flags >> STEP_NEXT_SHIFT];
+    return top[(size_t)step->flags >> STEP_NEXT_SHIFT];
 }
 
 _Static_assert(STEP_WATCHED == sizeof(struct watched_step), "the flag doubles as a stride");
 
-/* Returns the next free entry of the watched steps. */
+/* Returns the next free entry of the watched steps. The caller must keep `top` from going below the stack. */
 static ALWAYS_INLINE struct watched_step *take_step(struct lane *lane, struct step *step,
                                                     struct watched_step taken, uint32_t target,
                                                     struct watched_step *watched, bool timed)
@@ -83,7 +83,7 @@ static ALWAYS_INLINE struct watched_step *take_step(struct lane *lane, struct st
         lane->cycles.instructions[mark] += step->instructions;
         *lane->cycles.next_step++ = (struct dated_run){ taken.step, mark };
     }
-    walker->top = MAX(top, walker->stack);
+    walker->top = top;
     walker->bit = bit;
     walker->mark = mark + passes_mark;
     walker->block = taken.next;

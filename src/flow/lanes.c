@@ -4,15 +4,15 @@
 /* More lanes hide longer waits but crowd the cache, so they are added as the steps outgrow it. */
 enum { FEWEST_LANES = 6, STEP_BYTES_PER_LANE = 192 << 10 };
 
-/* A slot is fetched a round before it is needed, and the step that it names half a round before. */
-static ALWAYS_INLINE void look_ahead(struct lane *lane, const struct steps *steps)
+static ALWAYS_INLINE void find_slot(struct lane *lane, const struct steps *steps)
 {
     const struct walker *walker = &lane->walker;
     lane->slot = steps_slot(steps, walker->block, next_bits(walker), bits_before_mark(walker));
     __builtin_prefetch(lane->slot);
 }
 
-/* False if the lane needs attention instead. */
+/* False if the lane needs attention instead. A slot is fetched a round before it is
+ * needed, and the step that it names half a round before. */
 static ALWAYS_INLINE bool take_turn(struct lane *lane, const struct steps *steps,
                                     struct watched_step **watched, bool timed)
 {
@@ -20,10 +20,11 @@ static ALWAYS_INLINE bool take_turn(struct lane *lane, const struct steps *steps
     uint32_t id = *lane->slot, target = lane->targets[lane->walker.mark];
     struct step *step = steps_at(steps, id);
     struct watched_step taken = { id, step_destination(&lane->walker, step, target) };
-    if (UNLIKELY((int32_t)taken.next <= 0 || step->uses % STEP_NOTICE_PERIOD == 0))
+    if (UNLIKELY((int32_t)taken.next <= 0 || step->uses % STEP_NOTICE_PERIOD == 0 ||
+                 lane->walker.top + step->growth < lane->walker.stack))
         return false;
     *watched = take_step(lane, step, taken, target, *watched, timed);
-    look_ahead(lane, steps);
+    find_slot(lane, steps);
     return true;
 }
 
@@ -100,7 +101,7 @@ static bool attend(struct lane *lane)
     resolve_targets(lane);
     if (crew->atlas.graph.failed || !steps_cover_graph(&crew->tally.steps))
         return false;
-    look_ahead(lane, &crew->tally.steps);
+    find_slot(lane, &crew->tally.steps);
     return true;
 }
 
