@@ -15,8 +15,10 @@ SAME_AS_PERF = {
     "etm-small": ["--itrace=i1000i -F comm,pid,tid,period,ip,sym,dso,insn"],
 }
 
+Chooser = Callable[[Iterable[bytes]], Iterable[bytes]]
 
-def digest(command: Command, choose: Callable[[Iterable[bytes]], Iterable[bytes]] = iter) -> bytes:
+
+def digest(command: Command, choose: Chooser = iter) -> bytes:
     """Of the chosen lines. A command that fails or gives none equals no other."""
     total, line = hashlib.sha256(), b""
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
@@ -42,12 +44,13 @@ def compare_text(bench: Bench) -> None:
             bench.check(f"{name} {choice} equals perf",
                         digest(script(bench.taken, name, choice)) == digest(script("perf", name, choice)))
     # Each of these allows for one or two of perf's faults on CoreSight.
-    for ours, choose_ours, theirs, choose_theirs, claim in (
+    pairs: list[tuple[str, Chooser, str, Chooser, str]] = [
         ("b", without_last, "b", iter, "perf's, which drops the last range"),
         ("cr -F flags,ip,addr,insn", without_last, "b -F flags,ip,addr,insn", calls_and_returns,
          "the calls and returns among perf's branches"),
         ("i1000il", iter, "i1000i", iter, "perf's i1000i"),
-    ):
+    ]
+    for ours, choose_ours, theirs, choose_theirs, claim in pairs:
         bench.check(f"etm-small --itrace={ours} equals {claim}",
                     digest(script(bench.taken, "etm-small", f"--itrace={ours}"), choose_ours) ==
                     digest(script("perf", "etm-small", f"--itrace={theirs}"), choose_theirs))
@@ -58,15 +61,16 @@ def race(bench: Bench, name: str, command: str, *options: str | pathlib.Path) ->
     peer = measure(["perf", *arguments])
     one, every = bench.time_in_turn([bench.taken, *arguments, "-j1"], [bench.taken, *arguments])
     ratio = peer.seconds / every.seconds
-    return [f"{command} {options[0]}", name, f"{peer.seconds:.2f}", f"{one.seconds:.2f}", f"{every.seconds:.2f}",
-            f"{ratio:.1f}x", f"{every.peak_mb:.0f}"], ratio
+    return [f"{command} {options[0]}", name, f"{peer.seconds:.2f}", f"{one.seconds:.2f}",
+            f"{every.seconds:.2f}", f"{ratio:.1f}x", f"{every.peak_mb:.0f}"], ratio
 
 
 def race_perf(bench: Bench) -> None:
     output = bench.work / "injected.data"
-    rows, ratios = zip(race(bench, "pt-ls", "script", "--itrace=b"),
-                       race(bench, "pt-gzip", "inject", "--itrace=i100000il64", "--strip", "-o", output),
-                       race(bench, "etm-small", "script", "--itrace=b"))
+    races = [race(bench, "pt-ls", "script", "--itrace=b"),
+             race(bench, "pt-gzip", "inject", "--itrace=i100000il64", "--strip", "-o", output),
+             race(bench, "etm-small", "script", "--itrace=b")]
+    rows, ratios = [row for row, _ in races], [ratio for _, ratio in races]
     print_table(["Command", "Recording", "perf, s", "taken -j1, s", "taken, s", "Ratio", "MB"], rows)
     bench.at_least("script against perf on pt-ls", ratios[0], 10)
     bench.at_least("inject against perf on pt-gzip", ratios[1], 10)
@@ -74,7 +78,8 @@ def race_perf(bench: Bench) -> None:
 
 def middle_of(bench: Bench, name: str) -> float:
     """In seconds on the recording's clock."""
-    run = measure([bench.taken, "script", bench.recording(name), "--itrace=i1000000i", "-F", "time"], keep_output=True)
+    run = measure([bench.taken, "script", bench.recording(name), "--itrace=i1000000i", "-F", "time"],
+                  keep_output=True)
     return statistics.median(float(time.rstrip(":")) for time in run.output.split())
 
 
@@ -85,17 +90,20 @@ def time_filters(bench: Bench) -> None:
     bare, nothing, moment = bench.time_in_turn(
         [*script, "--itrace=e"], [*script, "--itrace=b", "-S", "no such function"],
         [*script, "--itrace=b", "--time", f"{middle:.6f},{middle + 0.001:.6f}"])
-    bench.at_most("A filter that matches nothing against a bare replay", nothing.cpu_seconds / bare.cpu_seconds, 1.1)
-    bench.at_most("One millisecond of the run against a bare replay", moment.cpu_seconds / bare.cpu_seconds, 0.2)
+    bench.at_most("A filter that matches nothing against a bare replay",
+                  nothing.cpu_seconds / bare.cpu_seconds, 1.1)
+    bench.at_most("One millisecond of the run against a bare replay", moment.cpu_seconds / bare.cpu_seconds,
+                  0.2)
 
 
 def measure_memory(bench: Bench) -> None:
-    """Tables of hot paths still fill a little in the second half. Keeping the trace would nearly double the peak."""
+    """Tables of hot paths still fill a little in the second half, hence the limit above 1."""
     recording, half = bench.recording("pt-gzip"), f",{middle_of(bench, 'pt-gzip'):.6f}"
     for name, *options in (("script", "--itrace=cr"), ("inject", "--itrace=i10000il64"), ("timeline",)):
         command: Command = [bench.taken, name, recording, "-j1", *options]
         first, whole = bench.time_in_turn([*command, "--time", half], command)
-        bench.at_most(f"Peak memory of {name} on pt-gzip against its first half", whole.peak_mb / first.peak_mb, 1.3)
+        bench.at_most(f"Peak memory of {name} on pt-gzip against its first half",
+                      whole.peak_mb / first.peak_mb, 1.3)
 
 
 def time_timelines(bench: Bench) -> None:
@@ -103,7 +111,8 @@ def time_timelines(bench: Bench) -> None:
     for name in ("pt-python", "pt-cc1", "pt-sqlite-percpu-cyc", "etm-lua"):
         least = "50000i" if name.startswith("etm") else "20us"
         run = bench.time_taken("timeline", bench.recording(name), "--min-duration", least, "-o", output)
-        rows.append([name, least, f"{run.seconds:.2f}", f"{run.peak_mb:.0f}", f"{output.stat().st_size / 1e6:.2f}"])
+        rows.append([name, least, f"{run.seconds:.2f}", f"{run.peak_mb:.0f}",
+                     f"{output.stat().st_size / 1e6:.2f}"])
     print_table(["Timeline of", "--min-duration", "Seconds", "Resident MB", "File MB"], rows)
 
 

@@ -46,7 +46,8 @@ static void assert_output(const char *expected)
 {
     char text[2048] = "", *end = text;
     FILE *file = fopen(scratch_path("output"), "r");
-    assert_non_null(file);
+    if (!file)
+        abort();
     for (int next, last = '\n'; end + 2 < text + sizeof text && (next = fgetc(file)) != EOF; last = next) {
         if (next != ' ' && next != '\n' && last == ' ' && end > text && end[-1] != '\n')
             *end++ = ' ';
@@ -63,7 +64,9 @@ static void assert_script(const struct scene *scene, const char *letters, const 
     struct taken_script_options options = { sizeof options, .itrace = letters, .fields = &fields,
                                             .field_count = 1 };
     FILE *file = fopen(scratch_path("output"), "w");
-    assert_true(file && taken_script(scene->input, &options, file, &(struct taken_error){ 0 }));
+    if (!file)
+        abort();
+    assert_true(taken_script(scene->input, &options, file, &(struct taken_error){ 0 }));
     assert_int_equal(fclose(file), 0);
     assert_output(expected);
 }

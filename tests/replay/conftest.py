@@ -25,7 +25,7 @@ def calls(request):
 SORTER = """
 #include <stdio.h>
 #include <stdlib.h>
-__attribute__((noinline)) int compare(const void *a, const void *b) { return *(const int *)a - *(const int *)b; }
+__attribute__((noinline)) int compare(const void *a, const void *b) { return *(int *)a - *(int *)b; }
 int main(void)
 {
     static int numbers[700];
@@ -39,7 +39,8 @@ int main(void)
 
 @pytest.fixture(scope="session")
 def pt_sorter(record):
-    return record(SORTER, flags=["-fno-plt", "-Wl,--emit-relocs"], options=["--sync", 2048, "--interrupts", 30000])
+    return record(SORTER, flags=["-fno-plt", "-Wl,--emit-relocs"],
+                  options=["--sync", 2048, "--interrupts", 30000])
 
 
 @pytest.fixture(scope="session")
@@ -49,8 +50,8 @@ def etm_sorter(record):
 
 def lose_library(record, compile_c, arm):
     """A program that spins before and after a call into a library, which is then deleted."""
-    library = compile_c("int lost(int n) { volatile int i = 0; while (i < n) i++; return 0; }", "-shared", "-fPIC",
-                        name="lost.so", arm=arm)
+    library = compile_c("int lost(int n) { volatile int i = 0; while (i < n) i++; return 0; }",
+                        "-shared", "-fPIC", name="lost.so", arm=arm)
     recorded = record("""
         int lost(int);
         __attribute__((noinline)) void spin(void) { for (volatile int i = 0; i < 50000; i++); }

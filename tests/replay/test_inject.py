@@ -33,13 +33,15 @@ def test_samples_equal_those_that_perf_injects(injected, pt_sorter, tmp_path):
 def test_perf_reads_back_what_script_prints(taken, pt_sorter, tmp_path, letters):
     taken("inject", pt_sorter.data, f"--itrace={letters}", "-o", tmp_path / "new.data")
     printed = taken("script", pt_sorter.data, f"--itrace={letters}").stdout
-    assert printed and sorted(words(run("perf", "script", "-i", tmp_path / "new.data"))) == sorted(words(printed))
+    read = run("perf", "script", "-i", tmp_path / "new.data")
+    assert printed and sorted(words(read)) == sorted(words(printed))
 
 
 def test_a_trace_without_time_goes_through_a_pipe(taken, etm_sorter):
     piped = taken("inject", etm_sorter.data, "--itrace=i1000il", "--strip", text=False).stdout
     printed = taken("script", etm_sorter.data, "--itrace=i1000il", *FIELDS).stdout
-    assert "compare" in printed and words(run("perf", "script", "-i", "-", *FIELDS, input=piped)) == words(printed)
+    assert "compare" in printed
+    assert words(run("perf", "script", "-i", "-", *FIELDS, input=piped)) == words(printed)
 
 
 def test_llvm_profgen_reads_it(injected, pt_sorter, tmp_path):
@@ -49,7 +51,8 @@ def test_llvm_profgen_reads_it(injected, pt_sorter, tmp_path):
 
 
 def test_llvm_profgen_reads_script_too(taken, pt_sorter, tmp_path):
-    printed = taken("script", pt_sorter.data, "--itrace=i100il", "--show-mmap-events", "-F", "ip,brstack").stdout
+    printed = taken("script", pt_sorter.data, "--itrace=i100il", "--show-mmap-events", "-F",
+                    "ip,brstack").stdout
     (tmp_path / "script").write_text(printed)
     run("llvm-profgen-19", f"--binary={pt_sorter.binary}", f"--perfscript={tmp_path}/script", "--format=text",
         f"--output={tmp_path}/profile")
@@ -62,8 +65,10 @@ def test_perf2bolt_reads_it(injected, pt_sorter, tmp_path):
 
 
 def test_interrupt_edges_can_be_dropped(taken, injected, pt_sorter, tmp_path):
-    taken("inject", pt_sorter.data, "--itrace=i100il32", "--no-interrupt-edges", "-o", tmp_path / "plain.data")
-    kept, dropped = (run("perf", "script", "-i", path, "-F", "brstack") for path in (injected, tmp_path / "plain.data"))
+    taken("inject", pt_sorter.data, "--itrace=i100il32", "--no-interrupt-edges", "-o",
+          tmp_path / "plain.data")
+    kept, dropped = (run("perf", "script", "-i", path, "-F", "brstack")
+                     for path in (injected, tmp_path / "plain.data"))
     assert "/0x0/" in kept and " 0x0/" in kept
     assert "0x0/" not in dropped and len(dropped.splitlines()[-1].split()) == 32
 
@@ -71,6 +76,8 @@ def test_interrupt_edges_can_be_dropped(taken, injected, pt_sorter, tmp_path):
 def test_ordinary_samples_are_kept_unless_stripped(taken, corpus, tmp_path):
     source, fields = corpus / "container/perf.data.branch-4.14", ("-F", "comm,tid,time,period,ip,dso,brstack")
     taken("inject", source, "-o", tmp_path / "new.data")
-    assert run("perf", "script", "-i", tmp_path / "new.data", *fields) == run("perf", "script", "-fi", source, *fields)
-    assert "gives no samples" in taken("inject", source, "--strip", "-o", tmp_path / "none.data", status=1).stderr
+    read = run("perf", "script", "-i", tmp_path / "new.data", *fields)
+    assert read == run("perf", "script", "-fi", source, *fields)
+    assert "gives no samples" in taken("inject", source, "--strip", "-o", tmp_path / "none.data",
+                                       status=1).stderr
     assert not (tmp_path / "none.data").exists()

@@ -24,7 +24,8 @@ int main(void)
         uint32_t pid, tid;
         uint64_t vma, address, code_size, index;
         char name[6], code[10];
-    } load = { 0, sizeof load, TIME, getpid(), getpid(), (uint64_t)code, (uint64_t)code, 10, 1, "count", CODE };
+    } load = { 0, sizeof load, TIME, getpid(), getpid(), (uint64_t)code, (uint64_t)code,
+               10, 1, "count", CODE };
     char path[32];
     snprintf(path, sizeof path, "jit-%d.dump", getpid());
     int dump = open(path, O_RDWR | O_CREAT, 0600);

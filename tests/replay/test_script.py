@@ -117,7 +117,8 @@ def test_filters_keep_what_they_name(script, pt_calls):
 @pytest.mark.parametrize("letters", ["i1i", "i7il2", "i7is1000", "i100ns"])
 def test_filters_leave_the_period_of_instructions_alone(script, pt_sorter, letters):
     arguments = (pt_sorter.data, f"--itrace={letters}", "--ns", "-F", "time,period,ip,sym,brstack")
-    assert_same(script(*arguments, "-S", "compare"), [line for line in script(*arguments) if " compare" in line])
+    assert_same(script(*arguments, "-S", "compare"),
+                [line for line in script(*arguments) if " compare" in line])
 
 
 def test_a_filter_that_matches_nothing_says_so(taken, pt_sorter):
@@ -172,7 +173,8 @@ def test_ordinary_samples_equal_perf(script, corpus, name, arguments):
 
 def test_what_needs_a_trace_says_so(taken, corpus):
     data = corpus / "spe/wperf_ts.spe"
-    assert "needs an instruction trace" in taken("script", "--raw", "spe", data, "--call-trace", status=1).stderr
+    assert "needs an instruction trace" in taken("script", "--raw", "spe", data, "--call-trace",
+                                                 status=1).stderr
     assert "only from an instruction trace" in taken("script", "--raw", "spe", data, "--itrace=i1il").stderr
 
 

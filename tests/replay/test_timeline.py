@@ -11,8 +11,8 @@ import subprocess
 import pytest
 
 SCHEMA = pathlib.Path(__file__).parents[2] / "src/export/timeline/perfetto.proto"
-OURS = set(re.findall(r"^FUNCTION \w+ \*?(\w+)", (pathlib.Path(__file__).parent / "programs/calls.cc").read_text(),
-                      re.MULTILINE)) | {"main"}
+SOURCE = pathlib.Path(__file__).parent / "programs/calls.cc"
+OURS = set(re.findall(r"^FUNCTION \w+ \*?(\w+)", SOURCE.read_text(), re.MULTILINE)) | {"main"}
 
 # The stacks of leaf(), in the program's own functions, in the order in which they run.
 LEAF_STACKS = [
@@ -150,7 +150,8 @@ def test_a_start_in_mid_call_gains_its_callers(slices, folded, report, calls):
 def test_short_calls_can_be_left_out(slices, calls):
     for clock, least, amount in [("time", "20us", 20000), ("instructions", "5000i", 5000)]:
         def durations(*arguments):
-            return [(stack, end - start) for stack, start, end in slices(calls.data, "--clock", clock, *arguments)]
+            return [(stack, end - start)
+                    for stack, start, end in slices(calls.data, "--clock", clock, *arguments)]
         long_ones = [call for call in durations() if call[1] >= amount]
         assert long_ones and durations("--min-duration", least) == long_ones
 
@@ -158,7 +159,8 @@ def test_short_calls_can_be_left_out(slices, calls):
 def test_missing_code_is_drawn_as_a_gap(slices, lost_library):
     drawn = slices(lost_library.data, "--min-duration", "10us")
     before, after, last = (call for call in drawn if call[0][-1] == "spin" and call[2] - call[1] > 50000)
-    gap, = (call for call in drawn if before[2] <= call[1] and call[2] <= after[1] and call[0][0].startswith("[gap"))
+    gap, = (call for call in drawn
+            if before[2] <= call[1] and call[2] <= after[1] and call[0][0].startswith("[gap"))
     assert gap[0] == ("[gap: missing code]",) and gap[2] - gap[1] > 50000
     assert before[0][-2:] == ("outer", "spin") and last[0][-2:] == ("main", "spin")
     assert after[0][-3:] == ("main", "outer", "spin")
@@ -184,17 +186,20 @@ def test_emulated_times_are_called_invented(taken, pt_sorter):
 
 
 def test_an_empty_timeline_is_not_written(taken, pt_sorter, tmp_path):
-    assert "no call is left" in taken("timeline", pt_sorter.data, "--tid", 1, "-o", tmp_path / "t", status=1).stderr
+    assert "no call is left" in taken("timeline", pt_sorter.data, "--tid", 1, "-o", tmp_path / "t",
+                                      status=1).stderr
     assert not list(tmp_path.iterdir())
 
 
 def test_a_full_disk_is_named(taken, pt_sorter):
-    assert "/dev/full: cannot write it: No space" in taken("timeline", pt_sorter.data, "-o", "/dev/full", status=1).stderr
+    result = taken("timeline", pt_sorter.data, "-o", "/dev/full", status=1)
+    assert "/dev/full: cannot write it: No space" in result.stderr
 
 
 def test_hardware_stacks_hold_every_instruction(taken, folded, corpus):
     snapshot = corpus / "coresight/csal-juno"
-    assert sum(folded(snapshot).values()) == json.loads(taken("info", snapshot, "--format", "json").stdout)["instructions"]
+    info = json.loads(taken("info", snapshot, "--format", "json").stdout)
+    assert sum(folded(snapshot).values()) == info["instructions"]
     assert set(taken("script", snapshot, "--itrace=b", "-F", "event").stdout.split()) == {"branches:"}
 
 
@@ -223,8 +228,8 @@ def test_perfetto_holds_the_same_calls(taken, slices, pt_calls, tmp_path):
 def chromium(folder, *arguments):
     if not shutil.which("chromium"):
         pytest.skip("Chromium is not installed")
-    return subprocess.run(["chromium", "--headless", "--no-sandbox", "--disable-gpu", f"--user-data-dir={folder}",
-                           "--host-resolver-rules=MAP * ~NOTFOUND", *arguments],
+    return subprocess.run(["chromium", "--headless", "--no-sandbox", "--disable-gpu",
+                           f"--user-data-dir={folder}", "--host-resolver-rules=MAP * ~NOTFOUND", *arguments],
                           capture_output=True, text=True, check=True, timeout=120).stdout
 
 
@@ -241,9 +246,10 @@ def field_paths(text):
 
 
 def test_perfetto_fields_are_those_that_perfetto_itself_writes(taken, pt_sorter, tmp_path):
-    """Chromium traces with Perfetto, and a wrong number or type in our schema would find no field in its trace."""
-    chromium(tmp_path, "--trace-startup=toplevel", "--trace-startup-format=proto", "--trace-startup-duration=1",
-             f"--trace-startup-file={tmp_path}/theirs", "--dump-dom", "about:blank")
+    """Chromium traces with Perfetto, so a wrong number or type in our schema finds no field in its trace."""
+    chromium(tmp_path, "--trace-startup=toplevel", "--trace-startup-format=proto",
+             "--trace-startup-duration=1", f"--trace-startup-file={tmp_path}/theirs", "--dump-dom",
+             "about:blank")
     taken("timeline", pt_sorter.data, "-o", tmp_path / "ours")
     ours, theirs = (field_paths(decode_perfetto(tmp_path / name)) for name in ("ours", "theirs"))
     assert len(ours) == 14 and ours <= theirs
@@ -251,13 +257,14 @@ def test_perfetto_fields_are_those_that_perfetto_itself_writes(taken, pt_sorter,
 
 @pytest.mark.parametrize("form, title", [("speedscope", "calls from"), ("folded", "calls.folded")])
 def test_speedscope_opens_it(taken, pt_calls, tmp_path, form, title):
-    command = shutil.which("speedscope") or pytest.skip("speedscope is not installed: npm install -g speedscope")
+    command = shutil.which("speedscope") or pytest.skip("this needs npm install -g speedscope")
     page = pathlib.Path(command).resolve().parents[1] / "dist/release/index.html"
     text = taken("timeline", pt_calls.data, "--to", form, text=False).stdout
     # speedscope's own command opens a file through a script like this one.
-    (tmp_path / "load.js").write_text(f'speedscope.loadFileFromBase64("calls.{form}", "{base64.b64encode(text).decode()}")')
-    shown = chromium(tmp_path / "browser", "--enable-unsafe-swiftshader", "--virtual-time-budget=20000", "--dump-dom",
-                     f"file://{page}#localProfilePath={tmp_path}/load.js&view=sandwich")
+    encoded = base64.b64encode(text).decode()
+    (tmp_path / "load.js").write_text(f'speedscope.loadFileFromBase64("calls.{form}", "{encoded}")')
+    shown = chromium(tmp_path / "browser", "--enable-unsafe-swiftshader", "--virtual-time-budget=20000",
+                     "--dump-dom", f"file://{page}#localProfilePath={tmp_path}/load.js&view=sandwich")
     assert re.search(f"<title>{title}.* - speedscope", shown) and "Something went wrong" not in shown
     # Of its views, only this table of the heaviest functions is text.
     assert ">spin<" in shown
@@ -286,8 +293,10 @@ def test_durations_lead_to_the_slowest_call(taken, report, slices, calls):
     assert durations["calls"] == sum(bucket["calls"] for bucket in durations["histogram"]) == 100
     assert slowest["instructions"] > 200 * second["instructions"] and len(durations["slowest"]) == 10
     zoomed = slices(calls.data, "--time", slowest["time_range"])
-    assert max(end - start for stack, start, end in zoomed if stack[-1] == "spin") > 0.9 * slowest["duration_ns"]
+    longest = max(end - start for stack, start, end in zoomed if stack[-1] == "spin")
+    assert longest > 0.9 * slowest["duration_ns"]
     assert "100 whole calls" in taken("report", calls.data, "--durations", "spin").stdout
-    table = list(csv.DictReader(taken("report", calls.data, "--durations", "spin", "--format", "csv").stdout.splitlines()))
+    text = taken("report", calls.data, "--durations", "spin", "--format", "csv").stdout
+    table = list(csv.DictReader(text.splitlines()))
     assert table[-10]["time_range"] == slowest["time_range"]
     assert "no such function ran" in taken("report", calls.data, "--durations", "absent", status=1).stderr

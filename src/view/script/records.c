@@ -162,7 +162,7 @@ static void instruction_columns(struct row *row)
 static void write_separator(const struct row *row, bool first)
 {
     if (row->json || !first)
-        write_char(row->writer, !row->json ? ' ' : first ? '[' : ',');
+        write_string(row->writer, !row->json ? " " : first ? "[" : ",");
 }
 
 static void list_columns(struct row *row)

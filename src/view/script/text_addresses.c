@@ -16,7 +16,7 @@ void write_binary(struct text_printer *printer, const struct location *location)
     write_char(printer->writer, '(');
     if (printer->script->options.flags & TAKEN_SCRIPT_PADDED_BINARIES) {
         char cut[PADDED_BINARY] = "";
-        strncat(cut, location->binary, sizeof cut - 1);
+        memcpy(cut, location->binary, strnlen(location->binary, sizeof cut - 1));
         write_terminal(printer->writer, cut);
         write_spaces(printer->writer, PADDED_BINARY - (ptrdiff_t)strlen(cut));
     } else {
