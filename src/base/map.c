@@ -2,6 +2,8 @@
 
 #include "base/cursor.h"
 
+#include "base/region.h"
+
 #include <stdlib.h>
 
 static struct map_entry *probe(const struct map *map, uint64_t key, uint64_t subkey)
@@ -16,7 +18,7 @@ static struct map_entry *probe(const struct map *map, uint64_t key, uint64_t sub
 static bool grow(struct map *map)
 {
     struct map larger = { .count = map->count, .capacity = map->capacity ? map->capacity * 2 : 16 };
-    larger.entries = calloc(larger.capacity, sizeof *larger.entries);
+    larger.entries = table_alloc(larger.capacity, sizeof *larger.entries);
     if (!larger.entries)
         return false;
     for (size_t i = 0; i < map->capacity; i++)

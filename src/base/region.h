@@ -18,3 +18,6 @@ void region_free(struct region *region);
 
 /* Asks for huge pages for a large heap block, which then takes a fraction of the page faults to fill. */
 void prefer_huge_pages(void *block, size_t size);
+
+/* calloc() for a table that is read, in no order, before it is written. */
+void *table_alloc(size_t count, size_t item_size);

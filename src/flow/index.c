@@ -15,8 +15,7 @@ enum {
 static bool allocate(struct index *index, unsigned bits)
 {
     *index = (struct index){ .capacity = (size_t)1 << bits, .shift = 64 - bits };
-    index->slots = calloc(index->capacity, sizeof *index->slots);
-    prefer_huge_pages(index->slots, index->capacity * sizeof *index->slots);
+    index->slots = table_alloc(index->capacity, sizeof *index->slots);
     return index->slots;
 }
 

@@ -17,7 +17,7 @@ bool phrases_init(struct phrases *phrases, size_t memory)
     *phrases = (struct phrases){
         .slots = calloc((SLOTS_PER_ENTRY << ENTRY_BITS) + LONGEST_SEARCH, sizeof *phrases->slots),
         .slot_bits = FEWEST_SLOT_BITS,
-        .sightings = calloc(1 << SIGHTING_BITS, sizeof *phrases->sightings),
+        .sightings = table_alloc(1 << SIGHTING_BITS, sizeof *phrases->sightings),
     };
     return phrases->slots && phrases->sightings &&
            region_reserve(&phrases->entries, MIN(memory, sizeof(struct phrase) << ENTRY_BITS)) &&
@@ -340,6 +340,8 @@ void phrases_keep(struct phrases *phrases, struct phrase_draft *draft, const str
     if (!entry)
         return;
     *entry = phrase;
+    if (tally->steps.options.timed)
+        memset(cycles_of(phrases, entry), 0, PHRASE_MARKS * sizeof(uint64_t));
     phrases->origins.items[phrases->origins.count++] =
         (struct phrase_origin){ draft->hash, (uint32_t)phrases->parts.count };
     memcpy(phrases->parts.items + phrases->parts.count, draft->parts, draft->length * sizeof *draft->parts);
