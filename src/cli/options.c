@@ -143,6 +143,7 @@ static const char *store(const struct cli_option *option, const char *value)
         return store_list(value, option);
     if (option->parse)
         return option->parse(value);
+    assert(option->text);
     *option->text = value;
     return NULL;
 }

@@ -98,8 +98,8 @@ static void kallsyms_of_another_boot_is_moved_however_it_was_saved(void **state)
     (void)state;
     static const char *const texts[] = {
         "ffffffff81000000 T _text\nffffffff81000100 T schedule\nffffffff81000180 t other\n",
-        "\357\273\277FFFFFFFF81000000\tT\t_text \r\n\r\nffffffff81000180  t  other\r\n0xffffffff81000100 T "
-        "schedule",
+        ("\357\273\277FFFFFFFF81000000\tT\t_text \r\n\r\nffffffff81000180  t  other\r\n0xffffffff81000100 T "
+         "schedule"),
         "ffffffff81000000 T _text\rnonsense\rffffffff81000100 T schedule\rffffffff81000180 t other\r",
     };
     for (size_t i = 0; i < LENGTH_OF(texts); i++) {

@@ -19,8 +19,9 @@ static void make_trace(uint64_t *seed)
         pattern[at] = random_below(seed, 4) ? (uint8_t)(0x84 + 2 * random_below(seed, 50)) : 0;
         if (at != next_sync || at + 32 > sizeof pattern)
             continue;
-        memcpy(pattern + at, "\2\202\2\202\2\202\2\202\2\202\2\202\2\202\2\202\x19",
-               17); /* NOLINT(bugprone-not-null-terminated-result): bytes */
+        for (size_t i = 0; i < 16; i++)
+            pattern[at + i] = i % 2 ? 0x82 : 2;
+        pattern[at + 16] = 0x19;
         store_u64(pattern + at + 17, at + 0x101010101);
         pattern[at + 24] = 2;
         pattern[at + 25] = 0x23;

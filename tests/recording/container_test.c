@@ -246,8 +246,9 @@ static void simpleperf_keeps_symbols_and_first_mappings_in_features(void **state
     for (int is_new = 0; is_new < 2; is_new++) {
         const struct embedded_file *file =
             embedded_file_of(&opened.recording, is_new ? "/new.so" : "/old.so");
-        assert_true(file && file->text_address == 0x2000 && file->text_offset == 0x1000 &&
-                    file->symbols.count == 1);
+        if (!file)
+            abort();
+        assert_true(file->text_address == 0x2000 && file->text_offset == 0x1000 && file->symbols.count == 1);
         assert_true(file->symbols.items->address == 0x2010 && file->symbols.items->size == 8);
         assert_string_equal(file->symbols.items->name, "f");
     }

@@ -211,7 +211,7 @@ static void pokes_and_kernel_symbols_keep_their_contents(void **state)
         &(struct sideband){ SIDEBAND_TEXT_POKE, .time_ns = 5, .poke = { 0x1234, nop, jump, 2, 3 } });
     perf_writer_sideband(&builder.writer, 0,
                          &(struct sideband){ SIDEBAND_KERNEL_SYMBOL, .time_ns = 6,
-                                             .mmap = { 0x5000, 0x40, 0, "bpf_prog_1" } });
+                                             .mmap = { 0x5000, 0x40, 0, .path = "bpf_prog_1" } });
     struct opened opened;
     opened_open(&opened, builder_finish(&builder));
     const struct sideband *poke = opened.recording.sideband.items, *symbol = poke + 1;

@@ -65,7 +65,8 @@ def test_captures_hold_their_samples(taken, corpus, name):
     assert not codes(description) & {"cut-short", "record-damaged"}
 
 
-@pytest.mark.parametrize("name", ["sleep.compressed.data", "sleep.compressed2.data", "sleep.compressed2.pipe.data"])
+@pytest.mark.parametrize("name", ["sleep.compressed.data", "sleep.compressed2.data",
+                                  "sleep.compressed2.pipe.data"])
 def test_compressed_captures_unpack_whole(taken, corpus, name):
     description = info(taken, corpus / "container" / name)
     assert description["samples"] >= 7
@@ -74,14 +75,17 @@ def test_compressed_captures_unpack_whole(taken, corpus, name):
     assert record_counts(taken, corpus / "container" / name)["EXIT"] == 1
 
 
-@pytest.mark.parametrize("name, total", [("fp.uncompress", 631), ("fp.compress", 563), ("dwarf.compress", 550)])
+@pytest.mark.parametrize("name, total", [("fp.uncompress", 631), ("fp.compress", 563),
+                                         ("dwarf.compress", 550)])
 def test_hiperf_captures_hold_their_records(taken, corpus, name, total):
     assert record_counts(taken, corpus / f"hiperf/{name}.data")["TOTAL"] == total
 
 
-@pytest.mark.parametrize("name, size", [("perf.data.intel_pt-4.14", 149968), ("perf.data.piped.intel_pt-4.14", 144592)])
+@pytest.mark.parametrize("name, size", [("perf.data.intel_pt-4.14", 149968),
+                                        ("perf.data.piped.intel_pt-4.14", 144592)])
 def test_pt_captures_hold_their_buffers(taken, corpus, name, size):
-    sizes = re.findall(r"^# trace of CPU \d+: (\d+) bytes", taken("dump", corpus / "pt" / name).stdout, re.MULTILINE)
+    sizes = re.findall(r"^# trace of CPU \d+: (\d+) bytes",
+                       taken("dump", corpus / "pt" / name).stdout, re.MULTILINE)
     assert (len(sizes), sum(map(int, sizes))) == (2, size)
 
 
@@ -95,8 +99,10 @@ def test_losses_are_named(taken, corpus):
 
 
 def test_hiperf_names_functions_without_its_binaries(taken, corpus):
-    functions = {(row["binary"], row["function"]) for row in rows(taken, corpus / "hiperf/fp.uncompress.data")}
-    assert {("[kernel.kallsyms]", "kfree"), ("/system/lib/ld-musl-arm.so.1", "pthread_mutex_lock")} <= functions
+    functions = {(row["binary"], row["function"])
+                 for row in rows(taken, corpus / "hiperf/fp.uncompress.data")}
+    assert {("[kernel.kallsyms]", "kfree"),
+            ("/system/lib/ld-musl-arm.so.1", "pthread_mutex_lock")} <= functions
 
 
 def test_gzip_reads_the_same_and_a_cut_one_gives_its_start(taken, corpus, tmp_path):
@@ -135,7 +141,8 @@ def perf_record(compile_c, tmp_path_factory):
 
     def run(*options, pipe=False, program=busy):
         data = tmp_path_factory.mktemp("perf") / "perf.data"
-        command = ["perf", "record", "-q", "-N", "-e", "cpu-clock:u", *options, "-o", "-" if pipe else data, program]
+        command = ["perf", "record", "-q", "-N", "-e", "cpu-clock:u", *options,
+                   "-o", "-" if pipe else data, program]
         result = subprocess.run(command, capture_output=True, check=False) if shutil.which("perf") else None
         if not result or result.returncode:
             pytest.skip("perf cannot record here")
@@ -146,14 +153,16 @@ def perf_record(compile_c, tmp_path_factory):
 
 
 @pytest.mark.parametrize("options", [
-    [], ["-z"], ["--threads"], ["--threads", "-z"], ["--call-graph", "dwarf,256", "-I", "-d", "-W", "--data-page-size"],
+    [], ["-z"], ["--threads"], ["--threads", "-z"],
+    ["--call-graph", "dwarf,256", "-I", "-d", "-W", "--data-page-size"],
     ["--buildid-mmap", "--switch-events", "--sample-cpu"], ["--no-timestamp"], ["pipe"], ["pipe", "-z"],
 ], ids=" ".join)
 def test_samples_by_thread_equal_perfs(taken, perf_record, options):
     program, data = perf_record(*(option for option in options if option != "pipe"), pipe="pipe" in options)
-    printed = subprocess.run(["perf", "script", "-i", data, "-G", "-F", "tid,ip,sym,dso"], capture_output=True,
-                             text=True, check=True).stdout
-    expected = collections.Counter(line.split()[0] for line in printed.splitlines() if f" main ({program})" in line)
+    printed = subprocess.run(["perf", "script", "-i", data, "-G", "-F", "tid,ip,sym,dso"],
+                             capture_output=True, text=True, check=True).stdout
+    expected = collections.Counter(line.split()[0] for line in printed.splitlines()
+                                   if f" main ({program})" in line)
     ours = rows(taken, data, "--by", "thread,function", "--symbols", "main")
     assert {row["tid"]: int(row["samples"]) for row in ours} == expected and len(expected) == 2
     assert info(taken, data)["samples"] == len(printed.splitlines())
@@ -161,7 +170,8 @@ def test_samples_by_thread_equal_perfs(taken, perf_record, options):
 
 def test_record_totals_equal_perfs(taken, perf_record):
     _, data = perf_record("--switch-events")
-    printed = subprocess.run(["perf", "report", "--stats", "-i", data], capture_output=True, text=True, check=True)
+    printed = subprocess.run(["perf", "report", "--stats", "-i", data], capture_output=True, text=True,
+                             check=True)
     expected = re.findall(r"^ *(\w+) events: +(\d+)", printed.stdout, re.MULTILINE)
     assert record_counts(taken, data) == {name: int(count) for name, count in expected}
 
@@ -185,10 +195,14 @@ def test_a_killed_recorder_leaves_a_usable_file(taken, perf_record, tmp_path):
     assert "recorder did not finish" in taken("report", tmp_path / "killed.data", "--strict", status=3).stderr
 
 
+def vdso_state(taken, data):
+    return {binary["binary"]: binary["state"] for binary in info(taken, data)["binaries"]}["[vdso]"]
+
+
 def test_a_pipe_from_this_machine_uses_its_vdso(taken, perf_record, compile_c):
     _, data = perf_record(pipe=True, program=compile_c(CLOCKS))
     if pathlib.Path(os.environ["TAKEN"]).read_bytes().startswith(b"#!"):
         pytest.skip("under QEMU the command does not have this machine's vdso")
-    assert {binary["binary"]: binary["state"] for binary in info(taken, data)["binaries"]}["[vdso]"] == "found"
+    assert vdso_state(taken, data) == "found"
     data.write_bytes(data.read_bytes().replace(os.uname().release.encode(), b"?" * len(os.uname().release)))
-    assert {binary["binary"]: binary["state"] for binary in info(taken, data)["binaries"]}["[vdso]"] == "missing"
+    assert vdso_state(taken, data) == "missing"

@@ -45,7 +45,8 @@ def bare(record, build_bare):
 @pytest.fixture(scope="session")
 def report(taken):
     def run(*arguments, **options):
-        return list(csv.DictReader(io.StringIO(taken("report", *arguments, "--format", "csv", **options).stdout)))
+        printed = taken("report", *arguments, "--format", "csv", **options).stdout
+        return list(csv.DictReader(io.StringIO(printed)))
     return run
 
 

@@ -25,8 +25,10 @@ def test_a_whole_recording(taken, info, shop):
     assert (description["decoded"], description["buffers"], description["warnings"]) == (100, 3, [])
     assert {(binary["binary"], binary["state"]) for binary in description["binaries"]} == \
         {(path, "found") for path, _ in shop.counts}
-    assert re.search(rf"^Instructions +{description['instructions']:,}$", taken("info", shop.data).stdout, re.MULTILINE)
-    assert f"\ninstructions,{description['instructions']}\n" in taken("info", shop.data, "--format", "csv").stdout
+    assert re.search(rf"^Instructions +{description['instructions']:,}$", taken("info", shop.data).stdout,
+                     re.MULTILINE)
+    assert f"\ninstructions,{description['instructions']}\n" in \
+        taken("info", shop.data, "--format", "csv").stdout
 
 
 def test_a_cut_gives_what_precedes_it_and_says_so(taken, report, info, bare, tmp_path):
@@ -72,7 +74,8 @@ def test_damage_is_located_and_costs_one_stretch(taken, report, info, record, ba
     description = info(damaged)
     assert description["gap_causes"] == [
         {"cause": "gap-bad-packet", "gaps": 1, "bytes": syncs[2] - place, "first_offset": hex(place)}]
-    assert all(count <= recorded.counts[where] for where, count in counts_of(report(damaged, "--by", "address")).items())
+    assert all(count <= recorded.counts[where]
+               for where, count in counts_of(report(damaged, "--by", "address")).items())
     assert 1 - 2 / len(syncs) < description["instructions"] / sum(recorded.counts.values()) < 1
     assert re.search(rf"^ *{place:x}: 02 ff .* bad packet: {syncs[2] - place} bytes skipped$",
                      taken("dump", damaged).stdout, re.MULTILINE)
@@ -89,7 +92,8 @@ def moved(record, build_bare, tmp_path):
 def test_a_missing_binary_is_named_with_remedies_that_work(taken, report, info, moved, tmp_path):
     recorded, kept = moved
     result = taken("report", recorded.data, status=1)
-    assert f"{recorded.binary} with build ID 1122334455667788 was not found" in result.stderr and not result.stdout
+    assert f"{recorded.binary} with build ID 1122334455667788 was not found" in result.stderr \
+        and not result.stdout
     description = info(recorded.data)
     assert [(binary["binary"], binary["state"]) for binary in description["binaries"]] == \
         [(str(recorded.binary), "missing")]
@@ -109,7 +113,8 @@ def test_another_build_is_refused_even_with_the_same_code(taken, info, moved, bu
     recorded, _ = moved
     shutil.copy(build_bare("-Wl,--build-id=0xaabbccddeeff0011"), recorded.binary)
     message = taken("report", recorded.data, status=1).stderr
-    assert re.search(rf"{recorded.binary} was recorded with build ID 1122334455667788, .* has aabbccddeeff0011", message)
+    assert re.search(rf"{recorded.binary} was recorded with build ID 1122334455667788, .* has aabbccddeeff0011",
+                     message)
     description = info(recorded.data)
     assert (description["binaries"][0]["state"], description["instructions"]) == ("mismatched", 0)
 
@@ -126,7 +131,8 @@ def test_without_build_ids_a_rebuilt_binary_is_suspected(info, record, build_bar
 
 @pytest.mark.parametrize("option", ["--symfs", "--binary"])
 def test_a_mistyped_path_is_pointed_out(taken, bare, tmp_path, option):
-    assert f"{option} {tmp_path}/typo is of no use" in taken("report", bare.data, option, tmp_path / "typo").stderr
+    assert f"{option} {tmp_path}/typo is of no use" in \
+        taken("report", bare.data, option, tmp_path / "typo").stderr
 
 
 def test_a_bare_trace_needs_its_code_and_claims_no_settings(taken, report, info, bare, tmp_path):

@@ -14,7 +14,8 @@ def by_address(rows):
 
 
 def own_counts(recorded):
-    return {address: count for (path, address), count in recorded.counts.items() if path == str(recorded.binary)}
+    return {address: count for (path, address), count in recorded.counts.items()
+            if path == str(recorded.binary)}
 
 
 def column(rows, key, value="instructions"):
@@ -50,14 +51,16 @@ def test_by_binary(report, shop):
 
 def test_by_function_with_calls_and_tail_calls(report, shop, binutils):
     rows = report(shop.data, "--dsos", shop.binary.name)
-    symbols = re.findall(r"^(\w+) (\w+) T (main|trade|resell|sell)$", binutils("nm", "-S", shop.binary), re.MULTILINE)
+    symbols = re.findall(r"^(\w+) (\w+) T (main|trade|resell|sell)$",
+                         binutils("nm", "-S", shop.binary), re.MULTILINE)
     counts = own_counts(shop)
     expected = {name: sum(counts.get(int(start, 16) + offset, 0) for offset in range(int(size, 16)))
                 for start, size, name in symbols}
     assert len(expected) == 4 and expected.items() <= column(rows, "function").items()
     assert re.search(r"jmp +\w+ <sell>", binutils("objdump", "--disassemble=resell", shop.binary))
     calls = {row["function"]: row["calls"] for row in rows}
-    assert [calls[name] for name in ("main", "trade", "resell", "sell", "fork@plt")] == ["1", "3", "1230", "2460", "1"]
+    assert [calls[name] for name in ("main", "trade", "resell", "sell", "fork@plt")] == \
+        ["1", "3", "1230", "2460", "1"]
 
 
 @pytest.mark.parametrize("recording", ["shop", "shop_on_cpus"])
@@ -74,7 +77,8 @@ def test_by_thread_and_process(report, request, recording):
         assert sum(int(row["instructions"]) for row in report(recorded.data, "--by", key)) == \
             sum(recorded.counts.values())
     assert report(recorded.data, "-S", "sell", "--pid", main["pid"])[0]["calls"] == "2400"
-    assert report(recorded.data, "-S", "sell", "--tid", f"{thread['tid']},{child['tid']}")[0]["calls"] == "460"
+    others = f"{thread['tid']},{child['tid']}"
+    assert report(recorded.data, "-S", "sell", "--tid", others)[0]["calls"] == "460"
 
 
 def test_cpus_and_times_partition_the_counts(taken, report, shop_on_cpus):
@@ -82,7 +86,8 @@ def test_cpus_and_times_partition_the_counts(taken, report, shop_on_cpus):
         return collections.Counter(by_address(report(shop_on_cpus.data, "--by", "address", *selection)))
 
     assert counts("--cpu", 0) + counts("--cpu", 1) == shop_on_cpus.counts
-    times = sorted(map(int, re.findall(r"RECORD_FORK .* time=(\d+)", taken("dump", "--records", shop_on_cpus.data).stdout)))
+    records = taken("dump", "--records", shop_on_cpus.data).stdout
+    times = sorted(map(int, re.findall(r"RECORD_FORK .* time=(\d+)", records)))
     last, first = (f"{time // 10**9}.{time % 10**9:09}" for time in (times[-1], times[-1] + 1))
     assert counts("--time", f",{last}") + counts("--time", f"{first},") == shop_on_cpus.counts
 
@@ -143,7 +148,8 @@ def test_order_and_limits(report, shop):
         ["sell", "resell"]
     rows = report(shop.data)
     least = sum(shop.counts.values()) * 0.02
-    assert report(shop.data, "--percent-limit", 2) == [row for row in rows if int(row["instructions"]) >= least] != rows
+    assert report(shop.data, "--percent-limit", 2) == \
+        [row for row in rows if int(row["instructions"]) >= least] != rows
     assert report(shop.data, "--sort", "dso,sym", "--stdio", "-e", "intel_pt") == rows
 
 
@@ -173,11 +179,12 @@ def test_branch_stacks_count_the_code_between_their_branches(taken, report, bare
     listing = binutils("objdump", "-d", "--no-show-raw-insn", bare.binary)
     addresses = [int(address, 16) for address in re.findall(r"^ +(\w+):\t", listing, re.MULTILINE)]
     entry = int(re.search(r"(\w+) <step>:", listing)[1], 16)
-    printed = subprocess.run(["perf", "script", "-i", sampled, "-F", "brstack"], capture_output=True, text=True,
-                             check=True).stdout
+    printed = subprocess.run(["perf", "script", "-i", sampled, "-F", "brstack"], capture_output=True,
+                             text=True, check=True).stdout
     expected, calls = collections.Counter(), 0
     for line in printed.splitlines():
-        branches = [(int(source, 16), int(target, 16)) for source, target in re.findall(r"0x(\w+)/0x(\w+)", line)]
+        branches = [(int(source, 16), int(target, 16))
+                    for source, target in re.findall(r"0x(\w+)/0x(\w+)", line)]
         calls += sum(target == entry for _, target in branches)
         for (last, _), (_, first) in zip(branches, branches[1:]):
             expected.update(address for address in addresses if first <= address <= last)

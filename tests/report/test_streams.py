@@ -44,7 +44,8 @@ def test_names_stay_text_in_a_spreadsheet_and_whole_in_json(taken, report, hosti
     row = report(hostile.data, "--by", "thread,function", "--order", "calls")[0]
     assert row["function"] == "'" + SHOWN and row["command"].startswith("'@a")
     item = json.loads(taken("report", hostile.data, "--order", "calls", "--format", "json").stdout)[0]
-    assert item["function"] == SYMBOL.replace("\u009b", "\ufffd" * 2) and item["binary"] == str(hostile.binary)
+    assert item["function"] == SYMBOL.replace("\u009b", "\ufffd" * 2)
+    assert item["binary"] == str(hostile.binary)
 
 
 def test_standard_input_and_the_default_name(taken, shop):
@@ -70,8 +71,8 @@ def test_a_closed_pipe_ends_the_command_quietly(shop, command, ignores_sigpipe):
 @pytest.mark.parametrize("command", ["report", "info", "dump"])
 def test_a_full_disk_is_an_error(bare, command):
     with open("/dev/full", "wb") as full:
-        result = subprocess.run([os.environ["TAKEN"], command, bare.data], stdout=full, stderr=subprocess.PIPE,
-                                check=False)
+        result = subprocess.run([os.environ["TAKEN"], command, bare.data], stdout=full,
+                                stderr=subprocess.PIPE, check=False)
     assert result.returncode == 1 and b"No space left" in result.stderr
 
 
@@ -88,7 +89,7 @@ def read_terminal(terminal):
 
 @pytest.mark.parametrize("on_terminal", [True, False])
 def test_a_long_run_shows_progress_only_on_a_terminal(shop, tmp_path, on_terminal):
-    """The run is made long by holding its input back. Opening the FIFO waits until the command has started."""
+    """The run is made long by holding its input back. Opening the FIFO waits for the command."""
     ours, theirs = pty.openpty() if on_terminal else os.pipe()
     os.mkfifo(tmp_path / "slow")
     with subprocess.Popen([os.environ["TAKEN"], "report", tmp_path / "slow"], stdout=subprocess.PIPE,
@@ -103,7 +104,8 @@ def test_a_long_run_shows_progress_only_on_a_terminal(shop, tmp_path, on_termina
 
 
 @pytest.mark.parametrize("options, environment, coloured", [
-    ([], {}, True), ([], {"NO_COLOR": "1"}, False), (["--color", "never"], {}, False), (["--format", "csv"], {}, False),
+    ([], {}, True), ([], {"NO_COLOR": "1"}, False), (["--color", "never"], {}, False),
+    (["--format", "csv"], {}, False),
 ])
 def test_colour_on_a_terminal(bare, options, environment, coloured):
     ours, theirs = pty.openpty()
