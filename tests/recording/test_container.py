@@ -143,6 +143,8 @@ def perf_record(compile_c, tmp_path_factory):
         data = tmp_path_factory.mktemp("perf") / "perf.data"
         command = ["perf", "record", "-q", "-N", "-e", "cpu-clock:u", *options,
                    "-o", "-" if pipe else data, program]
+        if "--no-timestamp" in options:  # nothing could then order the records of two CPUs
+            command = ["taskset", "-c", str(min(os.sched_getaffinity(0))), *command]
         result = subprocess.run(command, capture_output=True, check=False) if shutil.which("perf") else None
         if not result or result.returncode:
             pytest.skip("perf cannot record here")

@@ -113,8 +113,8 @@ def test_another_build_is_refused_even_with_the_same_code(taken, info, moved, bu
     recorded, _ = moved
     shutil.copy(build_bare("-Wl,--build-id=0xaabbccddeeff0011"), recorded.binary)
     message = taken("report", recorded.data, status=1).stderr
-    assert re.search(rf"{recorded.binary} was recorded with build ID 1122334455667788, .* has aabbccddeeff0011",
-                     message)
+    assert f"{recorded.binary} was recorded with build ID 1122334455667788" in message
+    assert "has aabbccddeeff0011" in message
     description = info(recorded.data)
     assert (description["binaries"][0]["state"], description["instructions"]) == ("mismatched", 0)
 
