@@ -41,9 +41,9 @@ void cycle_log_share(struct cycle_log *log, const struct trace_batch *batch, uin
     uint64_t rates[BATCH_MARKS + 2];
     find_rates(log, batch, last_mark, interval_of_mark, rates, tally);
 
-    struct step *steps = steps_at(&tally->steps, 0);
+    const struct steps steps = tally->steps;
     for (const struct dated_run *run = log->steps, *end = log->next_step; run < end; run++)
-        steps[run->id].cycles += rates[interval_of_mark[run->mark]];
+        steps_at(&steps, run->id)->cycles += rates[interval_of_mark[run->mark]];
     vec_each(run, &log->blocks)
         if (run->id < tally->blocks.count)
             tally->blocks.items[run->id].cycles_per_instruction += rates[interval_of_mark[run->mark]];

@@ -58,10 +58,10 @@ static ALWAYS_INLINE uint32_t target_of(struct walker *walker, const struct trac
 static ALWAYS_INLINE uint32_t step_destination(struct walker *walker, const struct step *step,
                                                uint32_t target)
 {
-    uint32_t *top = walker->top;
+    uint32_t *top = walker->top, flags = step->flags;
     memcpy(top + 1, step, 4 * sizeof *top);
     top[TARGET_ABOVE_TOP] = target;
-    return top[(size_t)step->flags >> STEP_NEXT_SHIFT];
+    return top[flags >> STEP_NEXT_SHIFT];
 }
 
 _Static_assert(STEP_WATCHED == sizeof(struct watched_step), "the flag doubles as a stride");

@@ -72,27 +72,18 @@ static bool start_piece(struct lane *lane)
     return piece;
 }
 
-/* New steps are made in a run, so that those which follow each other share cache lines. */
-static bool step_until_known(struct lane *lane)
-{
-    const struct region *steps = &lane->crew->tally.steps.steps;
-    for (size_t known = steps->used; lane_step(lane, NULL); known = steps->used)
-        if (steps->used == known)
-            return true;
-    return false;
-}
-
-/* Walks alone until the lane can take turns again. False when it has run out of pieces. */
+/* Walks alone until the lane can take turns again, which is soon, since alone it waits out every cache miss.
+ * False when it has run out of pieces. */
 static bool attend(struct lane *lane)
 {
     struct crew *crew = lane->crew;
     struct walker *walker = &lane->walker;
-    while (!crew->atlas.graph.failed) {
+    for (bool moved = false; !crew->atlas.graph.failed; moved = true) {
         if (!crew->options->plain) {
             if (lane->batch_seen != walker->batches)
                 lane_try_phrases(lane);
             lane->batch_seen = walker->batches;
-            if (step_until_known(lane))
+            if ((moved && steps_has_table(&crew->tally.steps, walker->block)) || lane_step(lane, NULL))
                 break;
         }
         if (!walker_move(walker) && !start_piece(lane))

@@ -3,7 +3,7 @@
 #include <string.h>
 
 enum {
-    VISITS_FOR_A_TABLE = 4,
+    VISITS_FOR_A_TABLE = 3,
     FIRST_WIDTH = 4,
     LONGEST_PATH = 64,
 };
@@ -44,7 +44,7 @@ bool steps_init(struct steps *steps, struct graph *graph, const struct step_opti
 {
     *steps = (struct steps){ .graph = graph, .options = *options };
     if (!region_reserve(&steps->steps, options->memory) || !region_reserve(&steps->slots, options->memory) ||
-        !region_take(&steps->steps, (STEP_NONE + 1) * sizeof(struct step)))
+        !region_take(&steps->steps, 2 * sizeof(struct step)))
         return false;
     steps_at(steps, STEP_UNKNOWN)->flags = steps_at(steps, STEP_NONE)->flags = 1 << STEP_NEXT_SHIFT;
     /* For the blocks that have none. Its size keeps each half of a narrow table in one cache line. */
@@ -228,7 +228,7 @@ static uint32_t keep(struct steps *steps, struct draft *draft, uint32_t owner)
     steps->paths.items[step->path + PATH_OWNER] = owner;
     steps->paths.items[step->path + PATH_LENGTH] = draft->length;
     steps->paths.count += PATH_MOVES + draft->length;
-    return (uint32_t)(step - steps_at(steps, 0));
+    return steps_id(steps, step);
 }
 
 static uint32_t work_out(struct steps *steps, uint32_t block, const struct lookahead *ahead)

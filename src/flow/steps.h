@@ -62,7 +62,7 @@ struct step_options {
 };
 
 /* The first two steps lead nowhere: one that is still to be worked out, and one that does not exist. */
-enum { STEP_UNKNOWN, STEP_NONE };
+enum { STEP_UNKNOWN, STEP_NONE = sizeof(struct step) / sizeof(uint64_t) };
 
 struct steps {
     struct region steps;  /* of struct step */
@@ -80,9 +80,20 @@ void steps_free(struct steps *steps);
 /* Extends `tables` to every block of the graph, which must be done before looking one up. */
 bool steps_cover_graph(struct steps *steps);
 
+/* An id counts words, which is a scale that an x86 address can hold. */
 static inline struct step *steps_at(const struct steps *steps, uint32_t id)
 {
-    return (struct step *)steps->steps.bytes + id;
+    return (struct step *)((uint64_t *)steps->steps.bytes + id);
+}
+
+static inline uint32_t steps_id(const struct steps *steps, const struct step *step)
+{
+    return (uint32_t)((const uint64_t *)step - (const uint64_t *)steps->steps.bytes);
+}
+
+static inline bool steps_has_table(const struct steps *steps, uint32_t block)
+{
+    return block < steps->tables.count && steps->tables.items[block];
 }
 
 /* Where the id of a block's step is kept, for `available` bits before the next mark, of which `bits` holds

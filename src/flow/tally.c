@@ -129,7 +129,7 @@ static void expand_step(struct tally *tally, struct step *step)
 static void start_counting(struct tally *tally, struct step *step)
 {
     if (!step->uses)
-        check(tally, vec_push(&tally->used_steps, (uint32_t)(step - steps_at(&tally->steps, 0))));
+        check(tally, vec_push(&tally->used_steps, steps_id(&tally->steps, step)));
     else if (cover_graph(tally))
         expand_step(tally, step);
 }
