@@ -42,9 +42,12 @@ class Bench:
         return self.time_in_turn([self.taken, *arguments])[0]
 
     def time_in_turn(self, *commands: Command) -> list[Measurement]:
-        """The median run of each command. They take turns, so that drift in the machine's speed hits all."""
-        rounds = [[measure(command) for command in commands] for _ in range(self.repeats)]
-        return [median(runs) for runs in zip(*rounds)]
+        """The median run of each command."""
+        return [median(runs) for runs in zip(*self.rounds(*commands))]
+
+    def rounds(self, *commands: Command) -> list[list[Measurement]]:
+        """The commands take turns, so that drift in the machine's speed hits all."""
+        return [[measure(command) for command in commands] for _ in range(self.repeats)]
 
     def time_baseline(self, name: str, recording: pathlib.Path) -> Measurement:
         """Runs ipt-blocks or csd-ranges, which must find the true number of instructions."""

@@ -59,7 +59,7 @@ def main() -> int:
                   recordings=(arguments.recordings or arguments.work).resolve(),
                   corpus=arguments.corpus.resolve(), repeats=arguments.repeats)
     print(f"Machine: {machine()}. Seconds are wall time of the whole process; taken's are the median of "
-          f"{bench.repeats} runs.")
+          f"at least {bench.repeats} runs.")
     for name in arguments.suites or SUITES:
         suite = importlib.import_module(f"bench.suites.{name}")
         print(f"\n## {name}\n\n{suite.__doc__}\n", flush=True)

@@ -3,7 +3,7 @@ import dataclasses
 from collections.abc import Sequence
 
 from bench.harness import Bench, print_table, true_counts
-from bench.measure import Measurement
+from bench.measure import Command, Measurement, median
 
 
 @dataclasses.dataclass(frozen=True)
@@ -29,13 +29,18 @@ class ReportRun:
         return max(self.one_thread.peak_mb, self.two_threads.peak_mb)
 
 
-def run_report(bench: Bench, name: str, baseline: str | None = None) -> ReportRun:
+def run_report(bench: Bench, name: str, baseline: str | None = None, baseline_runs: int = 1) -> ReportRun:
+    """A shared machine's speed drifts, so taken runs before and after each run of the baseline."""
     recording = bench.recording(name)
     exact = all(bench.is_exact(recording, threads) for threads in ("-j1", "-j2", "-j7"))
-    one, two = bench.time_in_turn([bench.taken, "report", "-j1", recording],
-                                  [bench.taken, "report", "-j2", recording])
-    peer = bench.time_baseline(baseline, recording) if baseline else None
-    return ReportRun(name, sum(true_counts(recording).values()), one, two, peer, exact)
+    commands: list[Command] = [[bench.taken, "report", threads, recording] for threads in ("-j1", "-j2")]
+    rounds, peers = bench.rounds(*commands), []
+    while baseline and len(peers) < baseline_runs:
+        peers.append(bench.time_baseline(baseline, recording))
+        rounds += bench.rounds(*commands)
+    one, two = map(median, zip(*rounds))
+    return ReportRun(name, sum(true_counts(recording).values()), one, two, median(peers) if peers else None,
+                     exact)
 
 
 def print_reports(bench: Bench, runs: Sequence[ReportRun], baseline: str) -> None:

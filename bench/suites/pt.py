@@ -8,7 +8,8 @@ BASELINE = "ipt-blocks"
 
 
 def run(bench: Bench) -> None:
-    compared = [run_report(bench, name, BASELINE) for name in ("pt-sqlite", "pt-python", "pt-gzip", "pt-cc1")]
+    compared = [run_report(bench, name, BASELINE, baseline_runs=3)
+                for name in ("pt-sqlite", "pt-python", "pt-gzip", "pt-cc1")]
     others = [run_report(bench, name) for name in ("pt-sqlite-percpu-cyc", "pt-sqlite-long", "pt-ls")]
     print_reports(bench, compared + others, BASELINE)
 
