@@ -34,7 +34,8 @@ def run_report(bench: Bench, name: str, baseline: str | None = None, baseline_ru
     recording = bench.recording(name)
     exact = all(bench.is_exact(recording, threads) for threads in ("-j1", "-j2", "-j7"))
     commands: list[Command] = [[bench.taken, "report", threads, recording] for threads in ("-j1", "-j2")]
-    rounds, peers = bench.rounds(*commands), []
+    rounds = bench.rounds(*commands)
+    peers: list[Measurement] = []
     while baseline and len(peers) < baseline_runs:
         peers.append(bench.time_baseline(baseline, recording))
         rounds += bench.rounds(*commands)

@@ -103,6 +103,7 @@ static inline uint32_t *steps_slot(const struct steps *steps, uint32_t block, ui
 {
     uint32_t table = steps->tables.items[block];
     uint32_t width = table & TABLE_WIDTH_MASK;
+    /* NOLINTNEXTLINE(clang-analyzer-core.BitwiseShift): the mask keeps the width under 16 */
     uint32_t leading_one = 1U << MIN(available, width);
     return (uint32_t *)steps->slots.bytes + (table >> TABLE_WIDTH_BITS) + leading_one +
            (bits & (leading_one - 1));

@@ -63,7 +63,9 @@ bool x86_decode_fully(enum isa isa, const uint8_t *bytes, size_t size, uint64_t 
     if (!ZYAN_SUCCESS(ZydisDecoderDecodeInstruction(&decoder, NULL, bytes, size, &decoded)))
         return false;
 
-    *out = (struct instruction){ .length = decoded.length, .branch = branch_of(&decoded), .target_isa = isa };
+    *out = (struct instruction){ .length = decoded.length,
+                                 .branch = (uint8_t)branch_of(&decoded),
+                                 .target_isa = (uint8_t)isa };
     if (out->branch == BRANCH_NONE)
         return true;
     out->conditional = decoded.meta.category == ZYDIS_CATEGORY_COND_BR;

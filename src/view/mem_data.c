@@ -107,7 +107,7 @@ static bool sum_blocks(const struct taken_mem *mem, uint64_t size, mem_data_list
     for (size_t i = 0; position && i < mem->lines.count; i++) {
         const struct mem_data *line = &mem->lines.items[i];
         position = map_at(&index, line->address / size, (uint32_t)line->pid);
-        if (position && *position)
+        if (position && *position && blocks->items)
             add_costs(blocks->items[*position - 1].cost, line->cost, DATA_COSTS);
         else if (position && vec_push(blocks, *line))
             *position = blocks->count;

@@ -80,8 +80,10 @@ static void the_table_agrees_with_zydis_on_every_opcode_and_modrm(void **state)
     uint64_t seed = 1;
     for (size_t i = 0; i < LENGTH_OF(prefixes); i++) {
         for (unsigned pair = 0; pair <= UINT16_MAX; pair++) {
-            uint64_t words[] = { random_next(&seed), random_next(&seed) };
-            uint8_t *bytes = (uint8_t *)words, *opcode = mempcpy(bytes, prefixes[i], strlen(prefixes[i]));
+            uint8_t bytes[LONGEST_INSTRUCTION];
+            for (size_t j = 0; j < sizeof bytes; j++)
+                bytes[j] = (uint8_t)random_next(&seed);
+            uint8_t *opcode = mempcpy(bytes, prefixes[i], strlen(prefixes[i]));
             opcode[0] = (uint8_t)(pair >> 8);
             opcode[1] = (uint8_t)pair;
             if (bytes[0] != APX_PREFIX)

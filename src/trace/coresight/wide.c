@@ -219,7 +219,7 @@ AVX512 static ALWAYS_INLINE void take_addresses(struct scan *scan, const struct 
 {
     _Static_assert(sizeof *scan->mark == 16 && offsetof(struct trace_mark, bit) == 8 && !MARK_TARGET,
                    "layout");
-    _Static_assert((int)ETM_STEP_MARKS >= (int)VECTOR_WORDS, "room for a whole vector of marks");
+    _Static_assert(ETM_STEP_MARKS * sizeof(uint64_t) >= VECTOR_BYTES, "room for a whole vector of marks");
     /* The newest address is in the last lane. */
     __m512i history = _mm512_setr_epi64(0, 0, 0, 0, 0, (int64_t)scan->history[2], (int64_t)scan->history[1],
                                         (int64_t)scan->history[0]);
