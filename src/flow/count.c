@@ -14,8 +14,8 @@ enum {
     /* Each worker decodes the code anew, which a short trace does not repay. */
     PIECES_PER_WORKER = 32,
     RELEASE_BYTES = 2 << 20,
-    TABLE_MEMORY = 64 << 20,
-    LEAST_TABLE_MEMORY = 8 << 20,
+    TABLE_MEMORY = 96 << 20,
+    LEAST_TABLE_MEMORY = 12 << 20,
 };
 
 struct job {

@@ -3,6 +3,7 @@
 enum {
     MOST_BLOCKS = 1 << 30,
     MOST_UNITS = 1 << 28,
+    NEAR_ADDRESS_MASK = 63,
     /* The index's tag is a unit and an instruction set, or this for a prefix. */
     ISA_BITS = 3,
     PREFIX_TAG = (1 << ISA_BITS) - 1,
@@ -12,8 +13,10 @@ bool graph_init(struct graph *graph)
 {
     *graph = (struct graph){ 0 };
     struct block nothing = { .ending = ENDING_NO_CODE };
-    return index_init(&graph->block_index) &&
-           vec_push(&graph->units, (struct code_unit){ .extent = UINT64_MAX }) &&
+    if (!index_init(&graph->block_index))
+        return false;
+    graph->block_index.near_mask = NEAR_ADDRESS_MASK;
+    return vec_push(&graph->units, (struct code_unit){ .extent = UINT64_MAX }) &&
            vec_push(&graph->blocks, nothing) && vec_push(&graph->blocks, nothing);
 }
 

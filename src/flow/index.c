@@ -47,6 +47,7 @@ static bool grow(struct index *index)
     struct index larger;
     if (!allocate(&larger, 64 - index->shift + (index->capacity < SPARSE_CAPACITY ? 2 : 1)))
         return false;
+    larger.near_mask = index->near_mask;
     for (const struct index_slot *slot = index->slots; slot < index->slots + index->capacity; slot++)
         if (slot->value)
             *index_find(&larger, slot->key, slot->tag) = *slot;

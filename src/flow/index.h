@@ -15,6 +15,8 @@ struct index {
     struct index_slot *slots;
     size_t count, capacity;
     unsigned shift; /* from a hash to a slot */
+    /* For keys that are addresses: those which differ only in these bits get neighbouring slots. */
+    unsigned near_mask;
 };
 
 bool index_init(struct index *index);
@@ -23,7 +25,9 @@ void index_clear(struct index *index);
 
 static inline struct index_slot *index_first_slot(const struct index *index, uint64_t key, uint32_t tag)
 {
-    return &index->slots[(key + ((uint64_t)tag << 40)) * 0x9e3779b97f4a7c15 >> index->shift];
+    uint64_t near = key & index->near_mask;
+    return &index->slots[((key - near + ((uint64_t)tag << 40)) * 0x9e3779b97f4a7c15 >> index->shift) ^
+                         near >> 3];
 }
 
 /* The slot of a key, or the empty one where it would go. */

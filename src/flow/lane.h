@@ -6,15 +6,17 @@
 #include "flow/lanes.h"
 #include "flow/phrases.h"
 
-enum { LANES = 24, WATCHED_STEPS = 1024, MOST_PHRASE_CREDIT = 1 << 15 };
+/* More lanes would hide longer waits, but crowd the cache. */
+enum { LANES = 8, WATCHED_STEPS = 1024, MOST_PHRASE_CREDIT = 1 << 15 };
 
 /* In place of a target's block. Like BLOCK_NONE, which stands for an event, it is not above zero. */
 #define TICK UINT32_MAX
 
 struct lane {
     struct crew *crew;
-    const uint32_t *slot;        /* of its next step, while the lane takes turns with the others */
-    struct lane *next, *halfway; /* whose turn comes next, and in half a round */
+    const uint32_t *slot; /* of its next step, while the lane takes turns with the others */
+    /* Whose turn comes next, whose comes in a third of a round, and whose has just been. */
+    struct lane *next, *ahead, *behind;
     struct walker walker;
     uint32_t targets[BATCH_MARKS + 1]; /* by mark, up to the next event */
     uint64_t batch_seen;
@@ -29,7 +31,7 @@ struct crew {
     int64_t phrase_credit; /* the moves that may be spent on phrases that miss */
     bool timed;
     struct lane *lanes[LANES], *turn;
-    unsigned lane_count, most_lanes, active;
+    unsigned lane_count, active;
     struct watched_step *next_watched;
     struct watched_step watched[WATCHED_STEPS + LANES];
     /* Side by side, since lanes that each began a page would compete for the same cache sets. */

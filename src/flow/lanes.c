@@ -1,9 +1,6 @@
 #include "flow/lane.h"
 #include "flow/selection.h"
 
-/* More lanes hide longer waits but crowd the cache, so they are added as the steps outgrow it. */
-enum { FEWEST_LANES = 6, STEP_BYTES_PER_LANE = 192 << 10 };
-
 static ALWAYS_INLINE void find_slot(struct lane *lane, const struct steps *steps)
 {
     const struct walker *walker = &lane->walker;
@@ -11,12 +8,13 @@ static ALWAYS_INLINE void find_slot(struct lane *lane, const struct steps *steps
     __builtin_prefetch(lane->slot);
 }
 
-/* False if the lane needs attention instead. A slot is fetched a round before it is
- * needed, and the step that it names half a round before. */
+/* False if the lane needs attention instead. Its table, slot and step are each found from the one before, so
+ * each is fetched during another lane's turn. */
 static ALWAYS_INLINE bool take_turn(struct lane *lane, const struct steps *steps,
                                     struct watched_step **watched, bool timed)
 {
-    __builtin_prefetch(steps_at(steps, *lane->halfway->slot));
+    find_slot(lane->behind, steps);
+    __builtin_prefetch(steps_at(steps, *lane->ahead->slot));
     uint32_t id = *lane->slot, target = lane->targets[lane->walker.mark];
     struct step *step = steps_at(steps, id);
     struct watched_step taken = { id, step_destination(&lane->walker, step, target) };
@@ -24,7 +22,7 @@ static ALWAYS_INLINE bool take_turn(struct lane *lane, const struct steps *steps
                  lane->walker.top + step->growth < lane->walker.stack))
         return false;
     *watched = take_step(lane, step, taken, target, *watched, timed);
-    find_slot(lane, steps);
+    __builtin_prefetch(&steps->tables.items[taken.next]);
     return true;
 }
 
@@ -49,7 +47,7 @@ MULTIVERSIONED static struct lane *run_lanes(struct crew *crew)
 /* The lookups do not depend on each other, so making them ahead of the walk lets them overlap. */
 static void resolve_targets(struct lane *lane)
 {
-    enum { TARGETS_AHEAD = 12 };
+    enum { TARGETS_AHEAD = 24 };
     struct walker *walker = &lane->walker;
     if (walker->deferred_mark)
         lane->targets[walker->deferred_mark - 1] = TICK;
@@ -72,12 +70,22 @@ static bool start_piece(struct lane *lane)
     return piece;
 }
 
+/* Blocks are numbered as they are first reached, so those that run next tend to lie next. */
+static void prefetch_blocks(const struct walker *walker)
+{
+    enum { BLOCKS_AHEAD = 6 };
+    size_t end = MIN(walker->block + BLOCKS_AHEAD, walker->space.atlas->graph.blocks.count);
+    for (uint32_t block = walker->block; block < end; block++)
+        __builtin_prefetch(walker_block(walker, block));
+}
+
 /* Walks alone until the lane can take turns again, which is soon, since alone it waits out every cache miss.
  * False when it has run out of pieces. */
 static bool attend(struct lane *lane)
 {
     struct crew *crew = lane->crew;
     struct walker *walker = &lane->walker;
+    prefetch_blocks(walker);
     for (bool moved = false; !crew->atlas.graph.failed; moved = true) {
         if (!crew->options->plain) {
             if (lane->batch_seen != walker->batches)
@@ -154,7 +162,7 @@ static bool crew_init(struct crew *crew, const struct lane_options *options)
                                          !options->profile->without_returns };
     /* Lanes share their counters, which can belong to only one thread at a time. */
     bool apart = options->profile->by_thread || selection_varies_in_stream(&options->profile->selection);
-    crew->most_lanes = apart ? 1 : LANES;
+    crew->lane_count = apart ? 1 : LANES;
     return atlas_init(&crew->atlas, options->setup->program) &&
            tally_init(&crew->tally, &crew->atlas.graph, &step_options) &&
            phrases_init(&crew->phrases, options->table_memory);
@@ -164,23 +172,24 @@ static void seat_lanes(struct crew *crew)
 {
     for (unsigned i = 0; i < crew->active; i++) {
         crew->lanes[i]->next = crew->lanes[(i + 1) % crew->active];
-        crew->lanes[i]->halfway = crew->lanes[(i + crew->active / 2) % crew->active];
+        crew->lanes[i]->ahead = crew->lanes[(i + crew->active / 3) % crew->active];
+        crew->lanes[i]->behind = crew->lanes[(i + crew->active * 3 / 4) % crew->active];
+        find_slot(crew->lanes[i], &crew->tally.steps);
     }
     crew->turn = crew->lanes[0];
 }
 
-static void add_lanes(struct crew *crew, size_t wanted)
+static void add_lanes(struct crew *crew)
 {
-    while (crew->lane_count < MIN(wanted, crew->most_lanes)) {
-        struct lane *lane = &crew->storage[crew->lane_count++];
+    for (struct lane *lane = crew->storage; lane < crew->storage + crew->lane_count; lane++) {
         lane->crew = crew;
         cycle_log_init(&lane->cycles);
         if (!walker_init(&lane->walker, crew->options->setup, &crew->atlas, &observer, lane))
             crew->atlas.graph.failed = true;
         else if (start_piece(lane) && attend(lane))
             crew->lanes[crew->active++] = lane;
-        seat_lanes(crew);
     }
+    seat_lanes(crew);
 }
 
 static void retire(struct crew *crew, struct lane *lane)
@@ -194,17 +203,15 @@ static void retire(struct crew *crew, struct lane *lane)
 
 static void crew_run(struct crew *crew)
 {
-    add_lanes(crew, FEWEST_LANES);
+    add_lanes(crew);
     while (crew->active && steps_cover_graph(&crew->tally.steps)) {
         struct lane *lane = run_lanes(crew);
-        if (!lane) {
+        if (!lane)
             drain_watched(crew);
-            add_lanes(crew, FEWEST_LANES + crew->tally.steps.steps.used / STEP_BYTES_PER_LANE);
-        } else if (attend(lane)) {
+        else if (attend(lane))
             crew->turn = lane->next;
-        } else {
+        else
             retire(crew, lane);
-        }
     }
     settle(crew);
 }

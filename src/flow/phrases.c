@@ -168,16 +168,30 @@ static ALWAYS_INLINE const frames *top_frames(const uint32_t *top)
     return (const frames *)(top + 1 - PHRASE_FRAMES);
 }
 
+/* The stack was just written, and a load that spans two stores waits for both to retire. Most phrases return
+ * through so few frames that those can be read singly. */
+static ALWAYS_INLINE uint32_t callers_differ(const struct phrase *phrase, const uint32_t *top)
+{
+    enum { READ_SINGLY = 3 };
+    uint32_t differs = 0;
+#pragma GCC unroll 4
+    for (int depth = 0; depth < READ_SINGLY; depth++)
+        differs |= (phrase->callers[PHRASE_FRAMES - 1 - depth] ^ top[-depth]) &
+                   (uint32_t)((depth - phrase->pops) >> 8);
+    for (int depth = READ_SINGLY; UNLIKELY(depth < phrase->pops); depth++)
+        differs |= phrase->callers[PHRASE_FRAMES - 1 - depth] ^ top[-depth];
+    return differs;
+}
+
 static ALWAYS_INLINE bool matches(const struct phrase *phrase, const struct phrase_key *key,
                                   const uint32_t *top)
 {
     typedef uint64_t two_words __attribute__((vector_size(16)));
-    frames callers = (phrase->callers ^ *top_frames(top)) & ~(frames)(phrase->callers == BLOCK_NONE);
-    mark_words wrong = (phrase->key.marks ^ key->marks) | (mark_words)callers;
+    mark_words wrong = phrase->key.marks ^ key->marks;
     two_words folded =
         __builtin_shufflevector(wrong, wrong, 0, 1) | __builtin_shufflevector(wrong, wrong, 2, 3);
     return !(folded[0] | folded[1] | (phrase->key.bits ^ cut_bits(key->bits, phrase->span)) |
-             (phrase->key.place ^ key->place));
+             (phrase->key.place ^ key->place) | callers_differ(phrase, top));
 }
 
 static ALWAYS_INLINE struct phrase *find(const struct phrases *phrases, const struct phrase_key *key,

@@ -43,20 +43,14 @@ static size_t table_bytes(unsigned width)
 bool steps_init(struct steps *steps, struct graph *graph, const struct step_options *options)
 {
     *steps = (struct steps){ .graph = graph, .options = *options };
-    if (!region_reserve(&steps->steps, options->memory) || !region_reserve(&steps->slots, options->memory) ||
-        !region_take(&steps->steps, 2 * sizeof(struct step)))
-        return false;
-    steps_at(steps, STEP_UNKNOWN)->flags = steps_at(steps, STEP_NONE)->flags = 1 << STEP_NEXT_SHIFT;
-    /* For the blocks that have none. Its size keeps each half of a narrow table in one cache line. */
-    return region_take(&steps->slots, table_bytes(FIRST_WIDTH));
+    return region_reserve(&steps->memory, options->memory) &&
+           region_take(&steps->memory, 2 * sizeof(struct step));
 }
 
 void steps_free(struct steps *steps)
 {
-    region_free(&steps->steps);
-    region_free(&steps->slots);
+    region_free(&steps->memory);
     vec_free(&steps->tables);
-    vec_free(&steps->visits);
     vec_free(&steps->paths);
 }
 
@@ -66,20 +60,21 @@ bool steps_cover_graph(struct steps *steps)
     if (steps->tables.count >= steps->graph->blocks.count)
         return true;
     size_t more = steps->graph->blocks.count - steps->tables.count + AHEAD;
-    if (!vec_reserve(&steps->tables, more) || !vec_reserve(&steps->visits, more)) {
+    if (!vec_reserve(&steps->tables, more)) {
         steps->graph->failed = true;
         return false;
     }
     memset(steps->tables.items + steps->tables.count, 0, more * sizeof *steps->tables.items);
-    memset(steps->visits.items + steps->visits.count, 0, more);
-    steps->visits.count = steps->tables.count += more;
+    steps->tables.count += more;
     return true;
 }
 
+/* Each half of a narrow table fills one cache line. */
 static void add_table(struct steps *steps, uint32_t block, unsigned width)
 {
-    uint32_t first = (uint32_t)(steps->slots.used / sizeof(uint32_t));
-    if (region_take(&steps->slots, table_bytes(width)))
+    size_t padding = -steps->memory.used % HOST_CACHE_LINE;
+    uint32_t first = (uint32_t)((steps->memory.used + padding) / sizeof(uint32_t));
+    if (region_take(&steps->memory, padding + table_bytes(width)))
         steps->tables.items[block] = first << TABLE_WIDTH_BITS | width;
 }
 
@@ -215,7 +210,7 @@ static bool draft_step(const struct steps *steps, uint32_t block, const struct l
 /* Keeps a draft whose moves are in place after the paths. */
 static uint32_t keep(struct steps *steps, struct draft *draft, uint32_t owner)
 {
-    struct step *step = region_take(&steps->steps, sizeof *step);
+    struct step *step = region_take(&steps->memory, sizeof *step);
     if (!step)
         return STEP_NONE;
     if (!draft->ended)
@@ -246,10 +241,18 @@ static uint32_t work_out(struct steps *steps, uint32_t block, const struct looka
     return *shortest;
 }
 
+static void count_visit(struct steps *steps, uint32_t block)
+{
+    if ((steps->tables.items[block] >> TABLE_WIDTH_BITS) + 1 < VISITS_FOR_A_TABLE)
+        steps->tables.items[block] += 1 << TABLE_WIDTH_BITS;
+    else
+        add_table(steps, block, FIRST_WIDTH);
+}
+
 uint32_t steps_prepare(struct steps *steps, uint32_t block, uint64_t bits, uint32_t available)
 {
-    if (!steps->tables.items[block] && ++steps->visits.items[block] >= VISITS_FOR_A_TABLE)
-        add_table(steps, block, FIRST_WIDTH);
+    if (!steps_has_table(steps, block))
+        count_visit(steps, block);
     unsigned width = steps->tables.items[block] & TABLE_WIDTH_MASK;
     if (!width)
         return STEP_NONE;

@@ -56,19 +56,20 @@ static inline bool move_taken(uint32_t move)
 }
 
 struct step_options {
-    size_t memory; /* the most that steps may take, and likewise their tables */
+    size_t memory; /* the most that steps and their tables may take */
     bool timed;    /* no PT step covers both bits and a target, which have different times */
     bool watch_returns;
 };
 
-/* The first two steps lead nowhere: one that is still to be worked out, and one that does not exist. */
+/* The first two steps are never used: one stands for those still to be worked out, and one for those that do
+ * not exist. Their zeros also serve as the slots of the blocks that have no table. */
 enum { STEP_UNKNOWN, STEP_NONE = sizeof(struct step) / sizeof(uint64_t) };
 
 struct steps {
-    struct region steps;  /* of struct step */
-    struct region slots;  /* of uint32_t step ids: all the tables */
-    VEC(uint32_t) tables; /* by block: first slot << TABLE_WIDTH_BITS | width; 0 if it has none */
-    VEC(uint8_t) visits;  /* by block, until it has a table */
+    /* Steps, and tables of their ids. A table shares a page with its first steps, which saves TLB misses. */
+    struct region memory;
+    /* By block: first slot << TABLE_WIDTH_BITS | width. Until it has a table, its visits and a width of 0. */
+    VEC(uint32_t) tables;
     VEC(uint32_t) paths;
     struct graph *graph;
     struct step_options options;
@@ -83,17 +84,17 @@ bool steps_cover_graph(struct steps *steps);
 /* An id counts words, which is a scale that an x86 address can hold. */
 static inline struct step *steps_at(const struct steps *steps, uint32_t id)
 {
-    return (struct step *)((uint64_t *)steps->steps.bytes + id);
+    return (struct step *)((uint64_t *)steps->memory.bytes + id);
 }
 
 static inline uint32_t steps_id(const struct steps *steps, const struct step *step)
 {
-    return (uint32_t)((const uint64_t *)step - (const uint64_t *)steps->steps.bytes);
+    return (uint32_t)((const uint64_t *)step - (const uint64_t *)steps->memory.bytes);
 }
 
 static inline bool steps_has_table(const struct steps *steps, uint32_t block)
 {
-    return block < steps->tables.count && steps->tables.items[block];
+    return block < steps->tables.count && steps->tables.items[block] & TABLE_WIDTH_MASK;
 }
 
 /* Where the id of a block's step is kept, for `available` bits before the next mark, of which `bits` holds
@@ -105,7 +106,7 @@ static inline uint32_t *steps_slot(const struct steps *steps, uint32_t block, ui
     uint32_t width = table & TABLE_WIDTH_MASK;
     /* NOLINTNEXTLINE(clang-analyzer-core.BitwiseShift): the mask keeps the width under 16 */
     uint32_t leading_one = 1U << MIN(available, width);
-    return (uint32_t *)steps->slots.bytes + (table >> TABLE_WIDTH_BITS) + leading_one +
+    return (uint32_t *)steps->memory.bytes + (table >> TABLE_WIDTH_BITS) + leading_one +
            (bits & (leading_one - 1));
 }
 

@@ -4,7 +4,7 @@
 
 enum {
     BLOCKS_AHEAD = 1024,
-    PREFETCH_DISTANCE = 16,
+    PREFETCH_DISTANCE = 32,
     FEWEST_TO_SORT = 1 << 18,
 };
 

@@ -35,6 +35,7 @@ AVX512 static ALWAYS_INLINE size_t split_blocks(struct pt_columns *columns, cons
     size_t count = 0, tips = 0;
     __m512i entry = _mm512_setzero_si512();
     for (bool more = true; more && count < wanted && end - at >= 2 * VECTOR_BYTES; at += VECTOR_BYTES) {
+        __builtin_prefetch(at + PT_PREFETCH_BYTES);
         __m512i sizes = packet_sizes(at, with_cyc);
         struct block_packets block = find_packets(sizes, &entry);
         __m512i headers = _mm512_permutexvar_epi8(block.starts, _mm512_loadu_si512(at));

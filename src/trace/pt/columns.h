@@ -6,7 +6,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-enum { PT_COLUMN_PACKETS = 768, PT_COLUMN_ROOM = PT_COLUMN_PACKETS + 128, PT_PREFETCH_BYTES = 2048 };
+enum { PT_COLUMN_PACKETS = 768, PT_COLUMN_ROOM = PT_COLUMN_PACKETS + 128 };
 
 struct pt_columns {
     size_t count;

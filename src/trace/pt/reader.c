@@ -90,6 +90,9 @@ static void skip_to_candidate(struct pt_reader *reader, uint64_t room)
         return;
     size_t starts = MIN(left - (PT_PSB_SIZE - 1), room);
     const uint8_t *bytes = pt_reader_bytes(reader);
+    /* The search skips by what it reads, so it would wait for each line in turn. */
+    for (size_t line = 0; line < MIN(starts, PT_PREFETCH_BYTES); line += HOST_CACHE_LINE)
+        __builtin_prefetch(bytes + line);
     const uint8_t *found = memmem(bytes, starts + PT_PSB_SIZE - 1, pt_psb_bytes, PT_PSB_SIZE);
     pt_reader_skip(reader, found ? (size_t)(found - bytes) : starts);
 }

@@ -5,6 +5,8 @@
 #include "trace/decoder.h"
 #include "trace/pt/packet.h"
 
+enum { PT_PREFETCH_BYTES = 2048 };
+
 struct pt_reader {
     const struct trace_extent *extent, *last_extent;
     size_t offset;   /* in the extent; at its end only when the run is */

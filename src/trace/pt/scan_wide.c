@@ -163,14 +163,11 @@ static bool has_room(const struct scan *scan)
 
 /* Returns the number of packets put, which is less than all if the batch is full or the alarm near. */
 AVX512 static ALWAYS_INLINE size_t put_columns(struct pt_clock *clock, struct scan *scan,
-                                               const struct pt_columns *columns, const uint8_t *at,
-                                               bool timed)
+                                               const struct pt_columns *columns, bool timed)
 {
     const uint64_t *addresses = columns->addresses;
     size_t done = 0;
     for (bool rings = false; !rings && done < columns->count && has_room(scan);) {
-        __builtin_prefetch(at + PT_PREFETCH_BYTES + 3 * done);
-        __builtin_prefetch(at + PT_PREFETCH_BYTES + 3 * done + 48);
         struct packets packets = load_packets(columns, done, timed);
         uint32_t marks = packets.tip, flow = packets.tnt | packets.tip;
         if (timed) {
@@ -245,8 +242,8 @@ AVX512 const uint8_t *pt_scan_wide(struct pt_decoder *decoder, struct scan *scan
             MIN(2 * (PT_TNT_MARK_LIMIT - copy.mark_count), (PT_TNT_BIT_LIMIT - copy.bit_count) / TNT_BITS);
         wanted = MIN(wanted, PT_COLUMN_PACKETS);
         pt_columns_read(&columns, at, end, wanted, copy.last_ip, timed);
-        size_t done = timed ? put_columns(clock, &copy, &columns, at, true)
-                            : put_columns(clock, &copy, &columns, at, false);
+        size_t done =
+            timed ? put_columns(clock, &copy, &columns, true) : put_columns(clock, &copy, &columns, false);
         at += bytes_of_packets(&columns, done);
         if (done < wanted)
             break;
