@@ -15,8 +15,6 @@ enum { LANES = 8, WATCHED_STEPS = 1024, MOST_PHRASE_CREDIT = 1 << 15 };
 struct lane {
     struct crew *crew;
     const uint32_t *slot; /* of its next step, while the lane takes turns with the others */
-    /* Whose turn comes next, whose comes in a third of a round, and whose has just been. */
-    struct lane *next, *ahead, *behind;
     struct walker walker;
     uint32_t targets[BATCH_MARKS + 1]; /* by mark, up to the next event */
     uint64_t batch_seen;
@@ -30,12 +28,11 @@ struct crew {
     struct phrases phrases;
     int64_t phrase_credit; /* the moves that may be spent on phrases that miss */
     bool timed;
-    struct lane *lanes[LANES], *turn;
-    unsigned lane_count, active;
+    unsigned lane_count;
     struct watched_step *next_watched;
     struct watched_step watched[WATCHED_STEPS + LANES];
     /* Side by side, since lanes that each began a page would compete for the same cache sets. */
-    struct lane storage[LANES];
+    struct lane lanes[LANES];
 };
 
 static ALWAYS_INLINE uint64_t next_bits(const struct walker *walker)

@@ -1,6 +1,11 @@
 #include "flow/lane.h"
 #include "flow/selection.h"
 
+/* A round costs nearly as much for a parked lane as for a live one. */
+enum { FEWEST_TOGETHER = 3 };
+
+typedef unsigned lane_set; /* a bit for each */
+
 static ALWAYS_INLINE void find_slot(struct lane *lane, const struct steps *steps)
 {
     const struct walker *walker = &lane->walker;
@@ -8,13 +13,10 @@ static ALWAYS_INLINE void find_slot(struct lane *lane, const struct steps *steps
     __builtin_prefetch(lane->slot);
 }
 
-/* False if the lane needs attention instead. Its table, slot and step are each found from the one before, so
- * each is fetched during another lane's turn. */
+/* False if the lane needs attention instead. */
 static ALWAYS_INLINE bool take_turn(struct lane *lane, const struct steps *steps,
                                     struct watched_step **watched, bool timed)
 {
-    find_slot(lane->behind, steps);
-    __builtin_prefetch(steps_at(steps, *lane->ahead->slot));
     uint32_t id = *lane->slot, target = lane->targets[lane->walker.mark];
     struct step *step = steps_at(steps, id);
     struct watched_step taken = { id, step_destination(&lane->walker, step, target) };
@@ -26,22 +28,40 @@ static ALWAYS_INLINE bool take_turn(struct lane *lane, const struct steps *steps
     return true;
 }
 
-/* Steps the lanes in turn until one needs attention, and returns that one; NULL once `watched` is full. */
-static ALWAYS_INLINE struct lane *run_rounds(struct crew *crew, bool timed)
+/* Steps `count` lanes in turn until `watched` is full or some that are `live` need attention, and returns
+ * those. A lane's table, slot and step are each found from the one before, so each is fetched during another
+ * lane's turn. */
+static ALWAYS_INLINE lane_set run_rounds(struct lane *lanes, unsigned count, lane_set live, bool timed)
 {
+    struct crew *crew = lanes->crew;
     const struct steps steps = crew->tally.steps;
     struct watched_step *watched = crew->next_watched;
-    struct lane *lane = crew->turn;
-    while (watched < crew->watched + WATCHED_STEPS && take_turn(lane, &steps, &watched, timed))
-        lane = lane->next;
+    lane_set stalled = 0;
+    while (!(stalled & live) && watched < crew->watched + WATCHED_STEPS) {
+        /* Unrolled, every lane is at a fixed offset. GCC does that only for a literal bound. */
+#pragma GCC unroll 8
+        for (unsigned i = 0; i < LANES; i++) {
+            if (i == count)
+                break;
+            find_slot(&lanes[(i + count * 3 / 4) % count], &steps);
+            __builtin_prefetch(steps_at(&steps, *lanes[(i + count / 3) % count].slot));
+            if (!take_turn(&lanes[i], &steps, &watched, timed))
+                stalled |= 1U << i;
+        }
+    }
     crew->next_watched = watched;
-    crew->turn = lane;
-    return watched < crew->watched + WATCHED_STEPS ? lane : NULL;
+    return stalled & live;
 }
 
-MULTIVERSIONED static struct lane *run_lanes(struct crew *crew)
+MULTIVERSIONED static lane_set run_together(struct crew *crew, lane_set live)
 {
-    return crew->timed ? run_rounds(crew, true) : run_rounds(crew, false);
+    return crew->timed ? run_rounds(crew->lanes, LANES, live, true)
+                       : run_rounds(crew->lanes, LANES, live, false);
+}
+
+MULTIVERSIONED static bool run_until_stalled(struct lane *lane)
+{
+    return lane->crew->timed ? run_rounds(lane, 1, 1, true) : run_rounds(lane, 1, 1, false);
 }
 
 /* The lookups do not depend on each other, so making them ahead of the walk lets them overlap. */
@@ -102,6 +122,14 @@ static bool attend(struct lane *lane)
         return false;
     find_slot(lane, &crew->tally.steps);
     return true;
+}
+
+/* A lane with no work keeps its turn, and stalls at once. */
+static void park(struct lane *lane)
+{
+    lane->walker.block = BLOCK_NONE;
+    lane->walker.top = lane->walker.stack;
+    lane->slot = (const uint32_t *)steps_at(&lane->crew->tally.steps, STEP_UNKNOWN);
 }
 
 static void settle(struct crew *crew)
@@ -168,51 +196,48 @@ static bool crew_init(struct crew *crew, const struct lane_options *options)
            phrases_init(&crew->phrases, options->table_memory);
 }
 
-static void seat_lanes(struct crew *crew)
+static lane_set start_lanes(struct crew *crew)
 {
-    for (unsigned i = 0; i < crew->active; i++) {
-        crew->lanes[i]->next = crew->lanes[(i + 1) % crew->active];
-        crew->lanes[i]->ahead = crew->lanes[(i + crew->active / 3) % crew->active];
-        crew->lanes[i]->behind = crew->lanes[(i + crew->active * 3 / 4) % crew->active];
-        find_slot(crew->lanes[i], &crew->tally.steps);
-    }
-    crew->turn = crew->lanes[0];
-}
-
-static void add_lanes(struct crew *crew)
-{
-    for (struct lane *lane = crew->storage; lane < crew->storage + crew->lane_count; lane++) {
+    lane_set live = 0;
+    for (unsigned i = 0; i < crew->lane_count; i++) {
+        struct lane *lane = &crew->lanes[i];
         lane->crew = crew;
         cycle_log_init(&lane->cycles);
         if (!walker_init(&lane->walker, crew->options->setup, &crew->atlas, &observer, lane))
             crew->atlas.graph.failed = true;
         else if (start_piece(lane) && attend(lane))
-            crew->lanes[crew->active++] = lane;
+            live |= 1U << i;
+        else
+            park(lane);
     }
-    seat_lanes(crew);
+    return live;
 }
 
-static void retire(struct crew *crew, struct lane *lane)
+static void finish_alone(struct lane *lane)
 {
-    struct lane **place = crew->lanes;
-    while (*place != lane)
-        place++;
-    *place = crew->lanes[--crew->active];
-    seat_lanes(crew);
+    do
+        while (!run_until_stalled(lane))
+            drain_watched(lane->crew);
+    while (attend(lane));
 }
 
 static void crew_run(struct crew *crew)
 {
-    add_lanes(crew);
-    while (crew->active && steps_cover_graph(&crew->tally.steps)) {
-        struct lane *lane = run_lanes(crew);
-        if (!lane)
+    lane_set live = start_lanes(crew);
+    while (__builtin_popcount(live) >= FEWEST_TOGETHER && !crew->atlas.graph.failed) {
+        lane_set stalled = run_together(crew, live);
+        if (!stalled)
             drain_watched(crew);
-        else if (attend(lane))
-            crew->turn = lane->next;
-        else
-            retire(crew, lane);
+        for (; stalled; stalled &= stalled - 1) {
+            unsigned i = (unsigned)__builtin_ctz(stalled);
+            if (!attend(&crew->lanes[i])) {
+                park(&crew->lanes[i]);
+                live &= ~(1U << i);
+            }
+        }
     }
+    for (; live && !crew->atlas.graph.failed; live &= live - 1)
+        finish_alone(&crew->lanes[__builtin_ctz(live)]);
     settle(crew);
 }
 
@@ -222,9 +247,9 @@ static void crew_finish(struct crew *crew, struct lane_result *result)
     crew->tally.counts = (struct counts){ 0 };
     crew->tally.cycles_by_thread = (struct map){ 0 };
     for (unsigned i = 0; i < crew->lane_count; i++) {
-        health_add(&result->counts.health, &crew->storage[i].walker.health);
-        walker_free(&crew->storage[i].walker);
-        cycle_log_free(&crew->storage[i].cycles);
+        health_add(&result->counts.health, &crew->lanes[i].walker.health);
+        walker_free(&crew->lanes[i].walker);
+        cycle_log_free(&crew->lanes[i].cycles);
     }
     phrases_free(&crew->phrases);
     tally_free(&crew->tally);
