@@ -173,11 +173,15 @@ static ALWAYS_INLINE const frames *top_frames(const uint32_t *top)
 static ALWAYS_INLINE uint32_t callers_differ(const struct phrase *phrase, const uint32_t *top)
 {
     enum { READ_SINGLY = 3 };
+    static const uint32_t compared[PHRASE_FRAMES + 1][READ_SINGLY + 1] = {
+        [1] = { UINT32_MAX },
+        [2] = { UINT32_MAX, UINT32_MAX },
+        [3 ... PHRASE_FRAMES] = { UINT32_MAX, UINT32_MAX, UINT32_MAX },
+    };
     uint32_t differs = 0;
 #pragma GCC unroll 4
     for (int depth = 0; depth < READ_SINGLY; depth++)
-        differs |= (phrase->callers[PHRASE_FRAMES - 1 - depth] ^ top[-depth]) &
-                   (uint32_t)((depth - phrase->pops) >> 8);
+        differs |= (phrase->callers[PHRASE_FRAMES - 1 - depth] ^ top[-depth]) & compared[phrase->pops][depth];
     for (int depth = READ_SINGLY; UNLIKELY(depth < phrase->pops); depth++)
         differs |= phrase->callers[PHRASE_FRAMES - 1 - depth] ^ top[-depth];
     return differs;
@@ -221,13 +225,14 @@ static ALWAYS_INLINE uint32_t follow(struct phrases *phrases, struct walker *wal
     const struct trace_batch *batch = &walker->batch;
     uint64_t tag = (uint64_t)space_tag(&walker->space, walker->isa) << 32;
     uint32_t mark = walker->mark, bit = walker->bit, block = walker->block, followed = 0, *top = walker->top;
-    struct phrase *phrase = entry_at(phrases, 0);
-    while (mark + PHRASE_MARKS <= batch->mark_count) {
+    const uint32_t mark_count = batch->mark_count;
+    struct phrase *const entries = entry_at(phrases, 0), *phrase = entries;
+    while (mark + PHRASE_MARKS <= mark_count) {
         struct phrase_key key = { .place = tag | block };
         read_key(&key, batch, mark, bit, timed);
         struct phrase *previous = phrase;
-        phrase = entry_at(phrases, previous->successor);
-        if (!matches(phrase, &key, top)) {
+        phrase = entries + previous->successor;
+        if (UNLIKELY(!matches(phrase, &key, top))) {
             uint32_t span = span_of(batch->marks + mark, bit);
             key.bits = cut_bits(key.bits, span);
             uint64_t hash = hash_of(&key, *top);
@@ -238,10 +243,10 @@ static ALWAYS_INLINE uint32_t follow(struct phrases *phrases, struct walker *wal
                 draft->top = was_seen(phrases, hash) ? top : NULL;
                 break;
             }
-            previous->successor = (uint16_t)(phrase - entry_at(phrases, 0));
+            previous->successor = (uint16_t)(phrase - entries);
         }
-        __builtin_prefetch(entry_at(phrases, phrase->successor));
-        __builtin_prefetch(&entry_at(phrases, phrase->successor)->pushed);
+        __builtin_prefetch(entries + phrase->successor);
+        __builtin_prefetch(&entries[phrase->successor].pushed);
         if (UNLIKELY(phrase->uses % MOST_USES == 0))
             start_counting(phrases, phrase, tally);
         phrase->uses++;
@@ -332,8 +337,6 @@ static struct phrase finish(const struct phrase_draft *draft, const struct walke
         .marks = (uint8_t)(walker->mark - draft->first_mark),
         .bits = (uint8_t)(walker->bit - draft->first_bit),
     };
-    for (int i = 0; i < PHRASE_FRAMES - phrase.pops; i++)
-        phrase.callers[i] = BLOCK_NONE;
     for (unsigned i = 0; i < phrase.marks; i++)
         phrase.marks_with_cycles |= (uint8_t)((walker->batch.cycles[draft->first_mark + i] != 0) << i);
     return phrase;

@@ -39,7 +39,7 @@ struct phrase {
     uint8_t marks, bits;       /* that it uses */
     uint8_t span;              /* the number of bits in its key */
     uint8_t marks_with_cycles; /* a bit for each */
-    frames callers;            /* the top of the stack before it; BLOCK_NONE matches anything */
+    frames callers;            /* the top of the stack before it; only those that it pops must match */
     frames pushed;             /* what it leaves above the entries that it does not pop */
 };
 

@@ -2,6 +2,7 @@
  * them with every lane in use. Only on x86-64, and if cpu_has_avx512(). */
 #pragma once
 
+#include <stdalign.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -9,13 +10,13 @@
 enum { PT_COLUMN_PACKETS = 768, PT_COLUMN_ROOM = PT_COLUMN_PACKETS + 128 };
 
 struct pt_columns {
-    size_t count;
     /* By packet, followed by a vector of PAD. */
-    uint8_t headers[PT_COLUMN_ROOM], sizes[PT_COLUMN_ROOM];
+    alignas(64) uint8_t headers[PT_COLUMN_ROOM], sizes[PT_COLUMN_ROOM];
     uint8_t seconds[PT_COLUMN_ROOM]; /* the byte after the header */
     /* By TIP. */
     uint8_t tip_headers[PT_COLUMN_ROOM];
     uint64_t addresses[PT_COLUMN_ROOM];
+    size_t count; /* of packets */
 };
 
 /* Reads short TNT, TIP, PAD, MTC and, if `with_cyc`, CYC of up to 11 bits. Stops at any other packet, near

@@ -48,12 +48,12 @@ AVX512 static ALWAYS_INLINE __m256i look_up(const uint8_t *table, __m256i indice
 }
 
 AVX512 static ALWAYS_INLINE struct packets load_packets(const struct pt_columns *columns, size_t first,
-                                                        bool timed)
+                                                        unsigned most, bool timed)
 {
-    __m256i headers = _mm256_loadu_si256((const __m256i *)(columns->headers + first));
+    __m256i headers = _mm256_maskz_loadu_epi8(_bzhi_u32(UINT32_MAX, most), columns->headers + first);
     struct packets packets = { .seconds = _mm256_loadu_si256((const __m256i *)(columns->seconds + first)),
                                .mtc = _mm256_cmpeq_epi8_mask(headers, lanes_of(MTC)),
-                               .count = (unsigned)MIN(columns->count - first, GROUP) };
+                               .count = (unsigned)MIN(columns->count - first, most) };
     if (UNLIKELY(packets.mtc)) {
         headers = _mm256_maskz_mov_epi8(_blsmsk_u32(packets.mtc), headers);
         packets.mtc = _blsi_u32(packets.mtc);
@@ -154,11 +154,19 @@ AVX512 static ALWAYS_INLINE void put_tnts(struct scan *scan, __m256i outcomes, _
         scan_put_bits(scan, _pext_u64(words[i], masks[i]), (unsigned)__builtin_popcountll(masks[i]));
 }
 
-/* A whole group must fit, so that batches end where the scalar loop would end them. */
+/* How many packets are sure to fit, since batches must end where the scalar loop would end them. */
+static unsigned room_for(const struct scan *scan)
+{
+    if (LIKELY(scan->bit_count < PT_TNT_BIT_LIMIT - GROUP * TNT_BITS &&
+               scan->mark_count < PT_TNT_MARK_LIMIT - GROUP))
+        return GROUP;
+    int bits = PT_TNT_BIT_LIMIT - (int)scan->bit_count, marks = PT_TNT_MARK_LIMIT - (int)scan->mark_count;
+    return (unsigned)MAX(MIN(bits / TNT_BITS, marks), 0);
+}
+
 static bool has_room(const struct scan *scan)
 {
-    return scan->bit_count < PT_TNT_BIT_LIMIT - GROUP * TNT_BITS &&
-           scan->mark_count < PT_TNT_MARK_LIMIT - GROUP && scan->cycles < INT32_MAX;
+    return room_for(scan) && scan->cycles < INT32_MAX;
 }
 
 /* Returns the number of packets put, which is less than all if the batch is full or the alarm near. */
@@ -168,7 +176,7 @@ AVX512 static ALWAYS_INLINE size_t put_columns(struct pt_clock *clock, struct sc
     const uint64_t *addresses = columns->addresses;
     size_t done = 0;
     for (bool rings = false; !rings && done < columns->count && has_room(scan);) {
-        struct packets packets = load_packets(columns, done, timed);
+        struct packets packets = load_packets(columns, done, room_for(scan), timed);
         uint32_t marks = packets.tip, flow = packets.tnt | packets.tip;
         if (timed) {
             struct group_cycles cycles = find_cycles(&packets, scan->cycles != 0);
@@ -203,7 +211,7 @@ AVX512 static ALWAYS_INLINE size_t put_columns(struct pt_clock *clock, struct sc
 AVX512 static ALWAYS_INLINE const uint8_t *put_tnt_run(struct pt_clock *clock, struct scan *scan,
                                                        const uint8_t *at, const uint8_t *end)
 {
-    for (; end - at >= GROUP && has_room(scan); at += GROUP) {
+    for (; end - at >= GROUP && room_for(scan) == GROUP; at += GROUP) {
         __builtin_prefetch(at + PT_PREFETCH_BYTES);
         __m256i headers = _mm256_loadu_si256((const __m256i *)at);
         __mmask32 even = _mm256_testn_epi8_mask(headers, lanes_of(1));
@@ -240,7 +248,7 @@ AVX512 const uint8_t *pt_scan_wide(struct pt_decoder *decoder, struct scan *scan
         /* About what will fit, since the rest would be read twice. */
         size_t wanted =
             MIN(2 * (PT_TNT_MARK_LIMIT - copy.mark_count), (PT_TNT_BIT_LIMIT - copy.bit_count) / TNT_BITS);
-        wanted = MIN(wanted, PT_COLUMN_PACKETS);
+        wanted = MIN(MAX(wanted, GROUP), PT_COLUMN_PACKETS);
         pt_columns_read(&columns, at, end, wanted, copy.last_ip, timed);
         size_t done =
             timed ? put_columns(clock, &copy, &columns, true) : put_columns(clock, &copy, &columns, false);
