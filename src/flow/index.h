@@ -2,6 +2,8 @@
  * hits. A value of 0 means an empty slot. */
 #pragma once
 
+#include "base/macros.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -37,6 +39,21 @@ static inline struct index_slot *index_find(const struct index *index, uint64_t 
     while ((slot->key != key || slot->tag != tag) && slot->value)
         slot = slot + 1 < index->slots + index->capacity ? slot + 1 : index->slots;
     return slot;
+}
+
+/* index_find(), after which a key that is there lies in its first slot, so that the keys in most use seldom
+ * cost a second probe. The one that it displaces can still be found, since no slot between them is empty. */
+static inline struct index_slot *index_find_often(const struct index *index, uint64_t key, uint32_t tag)
+{
+    struct index_slot *first = index_first_slot(index, key, tag);
+    if (LIKELY(first->key == key && first->tag == tag))
+        return first;
+    struct index_slot *slot = index_find(index, key, tag), found = *slot;
+    if (!found.value)
+        return slot;
+    *slot = *first;
+    *first = found;
+    return first;
 }
 
 /* Adds a key that is not there yet. False when memory is out. */

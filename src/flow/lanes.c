@@ -71,9 +71,9 @@ static void resolve_targets(struct lane *lane)
     struct walker *walker = &lane->walker;
     if (walker->deferred_mark)
         lane->targets[walker->deferred_mark - 1] = TICK;
-    for (uint32_t mark = walker->mark; walker->targets_changed; mark++) {
-        uint32_t ahead = MIN(mark + TARGETS_AHEAD, walker->batch.mark_count);
-        space_prefetch(&walker->space, walker->batch.marks[ahead].value, walker->isa);
+    for (uint32_t mark = walker->mark, fetched = mark; walker->targets_changed; mark++) {
+        for (uint32_t end = MIN(mark + TARGETS_AHEAD, walker->batch.mark_count); fetched < end; fetched++)
+            space_prefetch(&walker->space, walker->batch.marks[fetched].value, walker->isa);
         lane->targets[mark] = target_of(walker, &walker->batch.marks[mark]);
         walker->targets_changed = lane->targets[mark] != BLOCK_NONE;
     }

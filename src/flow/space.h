@@ -37,7 +37,7 @@ uint32_t space_add_block(struct space *space, uint64_t address, enum isa isa);
 /* The block at a run-time address. It never has ENDING_OUTSIDE. */
 static inline uint32_t space_block(struct space *space, uint64_t address, enum isa isa)
 {
-    uint32_t block = index_find(&space->atlas->targets, address, space_tag(space, isa))->value;
+    uint32_t block = index_find_often(&space->atlas->targets, address, space_tag(space, isa))->value;
     return block ? block : space_add_block(space, address, isa);
 }
 

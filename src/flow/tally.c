@@ -172,7 +172,7 @@ void tally_watched_steps(struct tally *tally, const struct watched_step *watched
         __builtin_prefetch(
             index_first_slot(&table, key_of(watched[MIN(i + PREFETCH_DISTANCE, count - 1)]), 0));
         uint64_t key = key_of(watched[i]);
-        struct index_slot *slot = index_find(&table, key, 0);
+        struct index_slot *slot = index_find_often(&table, key, 0);
         if (LIKELY(slot->value - 1 < MOST_USES)) {
             slot->value++;
         } else if (slot->value) {
