@@ -34,6 +34,7 @@ void index_clear(struct index *index)
 {
     struct index small;
     if (index->shift < 64 - FIRST_BITS && index_init(&small)) {
+        small.near_mask = index->near_mask;
         index_free(index);
         *index = small;
     } else if (index->count) {

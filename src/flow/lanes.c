@@ -114,8 +114,11 @@ static bool attend(struct lane *lane)
             if ((moved && steps_has_table(&crew->tally.steps, walker->block)) || lane_step(lane, NULL))
                 break;
         }
-        if (!walker_move(walker) && !start_piece(lane))
+        if (!walker_move(walker) && !start_piece(lane)) {
+            /* Other lanes can reach its last blocks through the steps that it made. */
+            steps_cover_graph(&crew->tally.steps);
             return false;
+        }
     }
     resolve_targets(lane);
     if (crew->atlas.graph.failed || !steps_cover_graph(&crew->tally.steps))

@@ -3,7 +3,7 @@
 
 #include "base/error.h"
 
-enum { STEP_MEMORY = 48 << 20, MOST_LEGS = 1 << 24 };
+enum { STEP_MEMORY = 72 << 20, MOST_LEGS = 1 << 24 };
 
 /* ETMv4's numbers for exceptions that no instruction causes. */
 enum {
