@@ -2,6 +2,7 @@
 from statistics import geometric_mean
 
 from bench.harness import Bench
+from bench.measure import Command
 from bench.reports import print_reports, run_report
 
 BASELINE = "ipt-blocks"
@@ -14,8 +15,9 @@ def run(bench: Bench) -> None:
     print_reports(bench, compared + others, BASELINE)
 
     sqlite, tenfold = compared[0], others[1]
-    plain, cycles = bench.time_in_turn(*([bench.taken, "report", "-j1", bench.recording(name)]
-                                         for name in ("pt-sqlite", "pt-sqlite-percpu-cyc")))
+    report: Command = [bench.taken, "report", "-j1"]
+    plain, cycles = bench.time_in_turn([*report, bench.recording("pt-sqlite")],
+                                       [*report, bench.recording("pt-sqlite-percpu-cyc")])
     bench.at_least("Geometric mean against libipt", geometric_mean(run.speedup for run in compared), 30)
     bench.at_least("Lowest ratio against libipt", min(run.speedup for run in compared), 12)
     bench.at_least("Two threads' gain, geometric mean", geometric_mean(run.scaling for run in compared), 1.6)
