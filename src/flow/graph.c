@@ -13,10 +13,8 @@ bool graph_init(struct graph *graph)
 {
     *graph = (struct graph){ 0 };
     struct block nothing = { .ending = ENDING_NO_CODE };
-    if (!index_init(&graph->block_index))
-        return false;
-    graph->block_index.near_mask = NEAR_ADDRESS_MASK;
-    return vec_push(&graph->units, (struct code_unit){ .extent = UINT64_MAX }) &&
+    return index_init(&graph->block_index, NEAR_ADDRESS_MASK) &&
+           vec_push(&graph->units, (struct code_unit){ .extent = UINT64_MAX }) &&
            vec_push(&graph->blocks, nothing) && vec_push(&graph->blocks, nothing);
 }
 

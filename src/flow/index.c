@@ -12,16 +12,16 @@ enum {
     SPARSE_CAPACITY = 1 << 16,
 };
 
-static bool allocate(struct index *index, unsigned bits)
+static bool allocate(struct index *index, unsigned bits, unsigned near_mask)
 {
-    *index = (struct index){ .capacity = (size_t)1 << bits, .shift = 64 - bits };
+    *index = (struct index){ .capacity = (size_t)1 << bits, .shift = 64 - bits, .near_mask = near_mask };
     index->slots = table_alloc(index->capacity, sizeof *index->slots);
     return index->slots;
 }
 
-bool index_init(struct index *index)
+bool index_init(struct index *index, unsigned near_mask)
 {
-    return allocate(index, FIRST_BITS);
+    return allocate(index, FIRST_BITS, near_mask);
 }
 
 void index_free(struct index *index)
@@ -33,8 +33,7 @@ void index_free(struct index *index)
 void index_clear(struct index *index)
 {
     struct index small;
-    if (index->shift < 64 - FIRST_BITS && index_init(&small)) {
-        small.near_mask = index->near_mask;
+    if (index->shift < 64 - FIRST_BITS && index_init(&small, index->near_mask)) {
         index_free(index);
         *index = small;
     } else if (index->count) {
@@ -46,9 +45,8 @@ void index_clear(struct index *index)
 static bool grow(struct index *index)
 {
     struct index larger;
-    if (!allocate(&larger, 64 - index->shift + (index->capacity < SPARSE_CAPACITY ? 2 : 1)))
+    if (!allocate(&larger, 64 - index->shift + (index->capacity < SPARSE_CAPACITY ? 2 : 1), index->near_mask))
         return false;
-    larger.near_mask = index->near_mask;
     for (const struct index_slot *slot = index->slots; slot < index->slots + index->capacity; slot++)
         if (slot->value)
             *index_find(&larger, slot->key, slot->tag) = *slot;

@@ -21,7 +21,7 @@ struct index {
     unsigned near_mask;
 };
 
-bool index_init(struct index *index);
+bool index_init(struct index *index, unsigned near_mask);
 void index_free(struct index *index);
 void index_clear(struct index *index);
 

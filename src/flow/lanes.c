@@ -101,7 +101,7 @@ static void prefetch_blocks(const struct walker *walker)
 
 /* Walks alone until the lane can take turns again, which is soon, since alone it waits out every cache miss.
  * False when it has run out of pieces. */
-static bool attend(struct lane *lane)
+static bool walk_alone(struct lane *lane)
 {
     struct crew *crew = lane->crew;
     struct walker *walker = &lane->walker;
@@ -114,14 +114,20 @@ static bool attend(struct lane *lane)
             if ((moved && steps_has_table(&crew->tally.steps, walker->block)) || lane_step(lane, NULL))
                 break;
         }
-        if (!walker_move(walker) && !start_piece(lane)) {
-            /* Other lanes can reach its last blocks through the steps that it made. */
-            steps_cover_graph(&crew->tally.steps);
+        if (!walker_move(walker) && !start_piece(lane))
             return false;
-        }
     }
     resolve_targets(lane);
-    if (crew->atlas.graph.failed || !steps_cover_graph(&crew->tally.steps))
+    return true;
+}
+
+/* False if the lane can take no more turns. Its new blocks are covered even then, since other lanes can reach
+ * them through the steps that it made. */
+static bool attend(struct lane *lane)
+{
+    struct crew *crew = lane->crew;
+    bool has_work = walk_alone(lane);
+    if (!steps_cover_graph(&crew->tally.steps) || crew->atlas.graph.failed || !has_work)
         return false;
     find_slot(lane, &crew->tally.steps);
     return true;

@@ -6,7 +6,7 @@ enum { MOST_TARGETS = 1 << 19 };
 bool atlas_init(struct atlas *atlas, struct program *program)
 {
     *atlas = (struct atlas){ .program = program };
-    return graph_init(&atlas->graph) && index_init(&atlas->targets);
+    return graph_init(&atlas->graph) && index_init(&atlas->targets, 0);
 }
 
 void atlas_free(struct atlas *atlas)

@@ -1,7 +1,5 @@
 #include "flow/steps.h"
 
-#include <string.h>
-
 enum {
     VISITS_FOR_A_TABLE = 3,
     FIRST_WIDTH = 4,
@@ -57,16 +55,11 @@ void steps_free(struct steps *steps)
 bool steps_cover_graph(struct steps *steps)
 {
     enum { AHEAD = 1024 };
-    if (steps->tables.count >= steps->graph->blocks.count)
+    size_t blocks = steps->graph->blocks.count;
+    if (steps->tables.count >= blocks || vec_cover(&steps->tables, blocks + AHEAD - 1))
         return true;
-    size_t more = steps->graph->blocks.count - steps->tables.count + AHEAD;
-    if (!vec_reserve(&steps->tables, more)) {
-        steps->graph->failed = true;
-        return false;
-    }
-    memset(steps->tables.items + steps->tables.count, 0, more * sizeof *steps->tables.items);
-    steps->tables.count += more;
-    return true;
+    steps->graph->failed = true;
+    return false;
 }
 
 /* Each half of a narrow table fills one cache line. */

@@ -1,7 +1,5 @@
 #include "flow/tally.h"
 
-#include <string.h>
-
 enum {
     BLOCKS_AHEAD = 1024,
     PREFETCH_DISTANCE = 32,
@@ -11,8 +9,8 @@ enum {
 bool tally_init(struct tally *tally, struct graph *graph, const struct step_options *options)
 {
     *tally = (struct tally){ .thread = { NO_ID, NO_ID }, .selected = true };
-    return steps_init(&tally->steps, graph, options) && index_init(&tally->watched) &&
-           index_init(&tally->edges);
+    return steps_init(&tally->steps, graph, options) && index_init(&tally->watched, 0) &&
+           index_init(&tally->edges, 0);
 }
 
 void tally_free(struct tally *tally)
@@ -38,14 +36,9 @@ static bool cover_graph(struct tally *tally)
     size_t blocks = tally->steps.graph->blocks.count;
     if (tally->blocks.count >= blocks)
         return true;
-    size_t more = blocks - tally->blocks.count + BLOCKS_AHEAD;
-    if (!vec_reserve(&tally->blocks, more)) {
-        check(tally, false);
-        return false;
-    }
-    memset(tally->blocks.items + tally->blocks.count, 0, more * sizeof *tally->blocks.items);
-    tally->blocks.count += more;
-    return true;
+    bool covered = vec_cover(&tally->blocks, blocks + BLOCKS_AHEAD - 1);
+    check(tally, covered);
+    return covered;
 }
 
 static struct count_part *part_of(struct tally *tally, const struct block *block)
